@@ -1,0 +1,189 @@
+//! One field of a batch, laid out as Arrow lays it out.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+
+/// The values of one field. Buffers are shared, so a clone copies no data.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Column {
+    /// 8-bit integers.
+    I8(ScalarBuffer<i8>),
+    /// 32-bit integers.
+    I32(ScalarBuffer<i32>),
+    /// 64-bit integers.
+    I64(ScalarBuffer<i64>),
+    /// Single-precision numbers.
+    F32(ScalarBuffer<f32>),
+    /// Double-precision numbers.
+    F64(ScalarBuffer<f64>),
+    /// Arrow's run-end encoding: value `i` fills the rows from `ends[i - 1]` up to `ends[i]`.
+    Runs {
+        /// The row after each run.
+        ends: ScalarBuffer<u32>,
+        /// One value for each run.
+        values: Arc<Column>,
+    },
+    /// Arrow's list: row `i` holds the values from `offsets[i]` up to `offsets[i + 1]`.
+    List {
+        /// One more than there are rows.
+        offsets: ScalarBuffer<u32>,
+        /// The items of all rows.
+        values: Arc<Column>,
+    },
+}
+
+/// A number type that a [`Column`] stores in a plain buffer.
+pub trait Element: ArrowNativeType {
+    /// The column that holds `values`.
+    fn column(values: ScalarBuffer<Self>) -> Column;
+    /// The buffer of `column`, if it holds this type.
+    fn buffer(column: &Column) -> Option<&ScalarBuffer<Self>>;
+}
+
+macro_rules! elements {
+    ($($native:ty => $variant:ident),*) => {$(
+        impl Element for $native {
+            fn column(values: ScalarBuffer<Self>) -> Column {
+                Column::$variant(values)
+            }
+
+            fn buffer(column: &Column) -> Option<&ScalarBuffer<Self>> {
+                if let Column::$variant(values) = column { Some(values) } else { None }
+            }
+        }
+    )*};
+}
+elements!(i8 => I8, i32 => I32, i64 => I64, f32 => F32, f64 => F64);
+
+/// Evaluates `$plain` with `$values` bound to the buffer of a plain [`Column`], whatever its number type.
+#[macro_export]
+macro_rules! with_numbers {
+    ($column:expr, $values:ident => $plain:expr, $($other:pat => $nested:expr),+ $(,)?) => {
+        match $column {
+            $crate::Column::I8($values) => $plain,
+            $crate::Column::I32($values) => $plain,
+            $crate::Column::I64($values) => $plain,
+            $crate::Column::F32($values) => $plain,
+            $crate::Column::F64($values) => $plain,
+            $($other => $nested),+
+        }
+    };
+}
+
+impl<T: Element> From<Vec<T>> for Column {
+    fn from(values: Vec<T>) -> Self {
+        T::column(values.into())
+    }
+}
+
+impl Column {
+    /// `value` in each of `rows` rows.
+    pub fn constant<T: Element>(value: T, rows: usize) -> Self {
+        Self::runs(vec![rows as u32].into(), vec![value].into())
+    }
+
+    /// See [`Column::Runs`].
+    pub fn runs(ends: ScalarBuffer<u32>, values: Column) -> Self {
+        assert_eq!(ends.len(), values.len(), "each run has one value");
+        Self::Runs { ends, values: Arc::new(values) }
+    }
+
+    /// See [`Column::List`].
+    pub fn list(offsets: ScalarBuffer<u32>, values: Column) -> Self {
+        assert!(offsets.last().is_some_and(|&end| end as usize <= values.len()), "offsets stay inside the values");
+        Self::List { offsets, values: Arc::new(values) }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        with_numbers!(self, values => values.len(),
+            Self::Runs { ends, .. } => ends.last().map_or(0, |&end| end as usize),
+            Self::List { offsets, .. } => offsets.len() - 1)
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The values of a plain column of type `T`.
+    pub fn values<T: Element>(&self) -> Option<&[T]> {
+        T::buffer(self).map(|values| &values[..])
+    }
+
+    /// The ends and values of a run-end encoded column.
+    pub fn as_runs(&self) -> Option<(&ScalarBuffer<u32>, &Column)> {
+        if let Self::Runs { ends, values } = self { Some((ends, values)) } else { None }
+    }
+
+    /// The offsets and items of a list column.
+    pub fn as_list(&self) -> Option<(&ScalarBuffer<u32>, &Column)> {
+        if let Self::List { offsets, values } = self { Some((offsets, values)) } else { None }
+    }
+
+    /// The bytes that this column keeps alive, which for a slice is more than it shows.
+    pub fn pinned_bytes(&self) -> usize {
+        with_numbers!(self, values => values.inner().capacity(),
+            Self::Runs { ends: bounds, values } | Self::List { offsets: bounds, values } => {
+                bounds.inner().capacity() + values.pinned_bytes()
+            }
+        )
+    }
+
+    /// The given rows, one range after another. A single range of numbers shares this column's buffer.
+    pub fn take(&self, ranges: &[Range<u32>]) -> Column {
+        with_numbers!(self, values => take_numbers(values, ranges),
+            Self::Runs { ends, values } => take_runs(ends, values, ranges),
+            Self::List { offsets, values } => take_lists(offsets, values, ranges))
+    }
+}
+
+fn take_numbers<T: Element>(values: &ScalarBuffer<T>, ranges: &[Range<u32>]) -> Column {
+    if let [range] = ranges {
+        return T::column(values.slice(range.start as usize, range.len()));
+    }
+    let mut taken = Vec::with_capacity(ranges.iter().map(Range::len).sum());
+    for range in ranges {
+        match &values[range.start as usize..range.end as usize] {
+            [one] => taken.push(*one),
+            many => taken.extend_from_slice(many),
+        }
+    }
+    taken.into()
+}
+
+fn take_runs(ends: &[u32], values: &Column, ranges: &[Range<u32>]) -> Column {
+    let (mut new_ends, mut runs, mut rows) = (Vec::new(), Vec::<Range<u32>>::new(), 0);
+    for range in ranges {
+        let (mut run, mut row) = (ends.partition_point(|&end| end <= range.start) as u32, range.start);
+        while row < range.end {
+            let end = ends[run as usize].min(range.end);
+            rows += end - row;
+            match (runs.last(), new_ends.last_mut()) {
+                (Some(last), Some(last_end)) if last.start == run => *last_end = rows,
+                _ => {
+                    new_ends.push(rows);
+                    runs.push(run..run + 1);
+                }
+            }
+            (run, row) = (run + 1, end);
+        }
+    }
+    Column::runs(new_ends.into(), values.take(&runs))
+}
+
+fn take_lists(offsets: &[u32], values: &Column, ranges: &[Range<u32>]) -> Column {
+    let mut new_offsets = Vec::with_capacity(ranges.iter().map(Range::len).sum::<usize>() + 1);
+    let (mut items, mut taken) = (Vec::with_capacity(ranges.len()), 0);
+    new_offsets.push(0);
+    for range in ranges {
+        let bounds = &offsets[range.start as usize..=range.end as usize];
+        let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
+        new_offsets.extend(bounds[1..].iter().map(|end| end - first + taken));
+        taken += last - first;
+        items.push(first..last);
+    }
+    Column::list(new_offsets.into(), values.take(&items))
+}

@@ -1,0 +1,68 @@
+//! Keeps one task's component alive: constructs it, catches its panics, and restarts it with back-off.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use super::shared::Shared;
+use crate::registry::Factory;
+use crate::{ComponentError, Context, Counts, Result};
+
+const BACK_OFF_FIRST: Duration = Duration::from_millis(5);
+const BACK_OFF_MAX: Duration = Duration::from_secs(10);
+
+/// Runs a component's code, and turns a panic into its message.
+pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(call)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        ComponentError::retry(format!("panicked: {}", text.unwrap_or("no message")))
+    })
+}
+
+pub(crate) struct Instance<T: ?Sized> {
+    factory: Factory<T>,
+    pub context: Context,
+    live: Option<Box<T>>,
+    /// Crashes since the last success.
+    crashes: u32,
+    restart_at: Duration,
+}
+
+impl<T: ?Sized> Instance<T> {
+    pub fn new(factory: Factory<T>, context: Context) -> Self {
+        Self { factory, context, live: None, crashes: 0, restart_at: Duration::ZERO }
+    }
+
+    /// The component, unless it is waiting to be restarted. The task is then woken when the time has come.
+    pub fn get(&mut self, shared: &Shared, now: Duration, counts: &mut Counts) -> Result<Option<&mut T>> {
+        if self.live.is_none() && now >= self.restart_at {
+            match catch(|| (self.factory)(&self.context)).flatten() {
+                Ok(component) => self.live = Some(component),
+                Err(error) => self.crashed(error, shared, counts)?,
+            }
+        }
+        Ok(self.live.as_deref_mut())
+    }
+
+    pub fn succeeded(&mut self) {
+        self.crashes = 0;
+    }
+
+    /// Discards the component and plans its restart, or returns the error that is to stop the run.
+    pub fn crashed(&mut self, error: ComponentError, shared: &Shared, counts: &mut Counts) -> Result {
+        let broken = self.live.take();
+        let _ = catch(|| drop(broken));
+        self.crashes += 1;
+        if error.is_fatal() {
+            return Err(error);
+        }
+        if self.crashes > shared.topology.config.restarts_max {
+            return Err(ComponentError::fatal(format!("{error} ({} times in a row)", self.crashes)));
+        }
+        let delay = BACK_OFF_FIRST.saturating_mul(1 << (self.crashes - 1).min(20)).min(BACK_OFF_MAX);
+        tracing::warn!("{} restarts in {delay:?}: {error}", self.context.component().id);
+        counts.restarts += 1;
+        self.restart_at = shared.clock.now() + delay;
+        shared.wake_at(self.restart_at, self.context.task);
+        Ok(())
+    }
+}

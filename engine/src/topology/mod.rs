@@ -1,0 +1,195 @@
+//! A topology as serialisable data, and the methods that build one.
+
+mod graph;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use graph::{Edge, Graph};
+
+use crate::{Config, Error, suggestion};
+
+/// The stream that a component emits to unless it names another.
+pub const DEFAULT_STREAM: &str = "default";
+
+/// Components and their wiring.
+///
+/// ```
+/// use gale_engine::{Grouping, Topology};
+///
+/// let mut topology = Topology::new("sums");
+/// topology.spout("numbers", "NumberSpout").fields(["key", "value"]);
+/// topology.bolt("sum", "SumBolt").parallelism(4).input("numbers", Grouping::fields(["key"]));
+/// assert!(topology.validate().is_ok());
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Topology {
+    /// What the topology is called.
+    pub name: String,
+    /// Its settings.
+    pub config: Config,
+    /// Its spouts and bolts.
+    pub components: Vec<Component>,
+}
+
+/// Whether a component is a source or a consumer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A source of tuples.
+    Spout,
+    /// A consumer of tuples, which may emit more.
+    Bolt,
+}
+
+/// One spout or bolt of a topology.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Component {
+    /// Its name in this topology.
+    pub id: String,
+    /// Spout or bolt.
+    pub kind: Kind,
+    /// The name of its code in the [`Registry`](crate::Registry).
+    pub class: String,
+    /// What its code is constructed with.
+    pub args: serde_json::Value,
+    /// Its number of tasks.
+    pub parallelism: usize,
+    /// The streams that it emits.
+    pub streams: Vec<StreamSchema>,
+    /// The streams that it consumes.
+    pub inputs: Vec<Subscription>,
+}
+
+/// A stream's name and fields.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StreamSchema {
+    /// Unique within its component.
+    pub name: String,
+    /// The names of its tuples' values, in order.
+    pub fields: Vec<String>,
+}
+
+/// One input of a bolt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Subscription {
+    /// The component that emits it.
+    pub from: String,
+    /// Which of that component's streams.
+    pub stream: String,
+    /// How tuples are shared among the bolt's tasks.
+    pub grouping: Grouping,
+}
+
+/// How a stream is shared among the tasks of a bolt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grouping {
+    /// In turn, passing over tasks that are busy.
+    Shuffle,
+    /// As [`Grouping::Shuffle`], among the tasks in this process if there are any.
+    LocalOrShuffle,
+    /// Tuples that agree in these fields go to one task.
+    Fields(Vec<String>),
+}
+
+fn strings(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}
+
+impl Grouping {
+    /// See [`Grouping::Fields`].
+    pub fn fields(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Fields(strings(names))
+    }
+}
+
+impl Topology {
+    /// An empty topology with default settings.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), config: Config::default(), components: Vec::new() }
+    }
+
+    /// Adds a spout with one task.
+    pub fn spout(&mut self, id: impl Into<String>, class: impl Into<String>) -> &mut Component {
+        self.add(Kind::Spout, id.into(), class.into())
+    }
+
+    /// Adds a bolt with one task.
+    pub fn bolt(&mut self, id: impl Into<String>, class: impl Into<String>) -> &mut Component {
+        self.add(Kind::Bolt, id.into(), class.into())
+    }
+
+    fn add(&mut self, kind: Kind, id: String, class: String) -> &mut Component {
+        let (streams, inputs) = Default::default();
+        self.components.push(Component { id, kind, class, args: Default::default(), parallelism: 1, streams, inputs });
+        self.components.last_mut().expect("just pushed")
+    }
+
+    /// The component called `id`, or an error that suggests the nearest.
+    pub fn component_mut(&mut self, id: &str) -> Result<&mut Component, Error> {
+        let index = self.position(id).map_err(Error::Invalid)?;
+        Ok(&mut self.components[index])
+    }
+
+    pub(crate) fn position(&self, id: &str) -> Result<usize, String> {
+        let ids = || self.components.iter().map(|component| &component.id);
+        ids().position(|known| known == id).ok_or_else(|| format!("no component {id:?}; {}", suggestion(id, ids())))
+    }
+
+    /// Checks names, wiring and settings without running anything.
+    pub fn validate(&self) -> Result<(), Error> {
+        Graph::new(self).map(drop)
+    }
+}
+
+impl Component {
+    /// Sets the number of tasks.
+    pub fn parallelism(&mut self, tasks: usize) -> &mut Self {
+        self.parallelism = tasks;
+        self
+    }
+
+    /// Sets what the component's code is constructed with.
+    ///
+    /// # Panics
+    /// If `args` has no JSON form.
+    pub fn args(&mut self, args: impl Serialize) -> &mut Self {
+        self.args = serde_json::to_value(args).expect("component arguments have a JSON form");
+        self
+    }
+
+    /// Declares the default stream.
+    pub fn fields(&mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
+        self.stream(DEFAULT_STREAM, fields)
+    }
+
+    /// Declares a named stream.
+    pub fn stream(&mut self, name: &str, fields: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
+        self.streams.push(StreamSchema { name: name.to_owned(), fields: strings(fields) });
+        self
+    }
+
+    /// Subscribes to the default stream of `from`.
+    pub fn input(&mut self, from: &str, grouping: Grouping) -> &mut Self {
+        self.input_stream(from, DEFAULT_STREAM, grouping)
+    }
+
+    /// Subscribes to a named stream of `from`.
+    pub fn input_stream(&mut self, from: &str, stream: &str, grouping: Grouping) -> &mut Self {
+        self.inputs.push(Subscription { from: from.to_owned(), stream: stream.to_owned(), grouping });
+        self
+    }
+
+    pub(crate) fn stream_position(&self, name: &str) -> Result<usize, String> {
+        let names = || self.streams.iter().map(|stream| &stream.name);
+        let unknown = || format!("{:?} declares no stream {name:?}; {}", self.id, suggestion(name, names()));
+        names().position(|known| known == name).ok_or_else(unknown)
+    }
+}
+
+impl StreamSchema {
+    pub(crate) fn field_position(&self, name: &str) -> Result<usize, String> {
+        let unknown = || format!("stream {:?} has no field {name:?}; {}", self.name, suggestion(name, &self.fields));
+        self.fields.iter().position(|known| known == name).ok_or_else(unknown)
+    }
+}

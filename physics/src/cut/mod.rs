@@ -1,0 +1,202 @@
+//! The cut language: text, to a syntax tree, to tests on intervals, to the rows that pass.
+
+mod compile;
+mod eval;
+mod functor;
+mod lexer;
+mod parser;
+
+pub(crate) use compile::{Scope, compile};
+pub(crate) use eval::{Subject, Tracks};
+pub(crate) use functor::quantity;
+
+/// A closed interval. A strict bound is the next number inside, which is exact.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Interval {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    pub const ALL: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
+
+    #[inline]
+    pub fn contains(self, value: f64) -> bool {
+        (self.low <= value) & (value <= self.high)
+    }
+
+    pub fn intersect(self, other: Self) -> Self {
+        Self { low: self.low.max(other.low), high: self.high.min(other.high) }
+    }
+
+    /// Exactly the numbers whose root, with negative ones taken as zero, lies in this interval.
+    pub fn squared(self) -> Self {
+        if self.high < 0.0 {
+            return Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
+        }
+        let (mut low, mut high) = (self.low * self.low, self.high * self.high);
+        while low.sqrt() < self.low {
+            low = low.next_up();
+        }
+        while low > 0.0 && low.next_down().sqrt() >= self.low && self.low > 0.0 {
+            low = low.next_down();
+        }
+        while high.sqrt() > self.high {
+            high = high.next_down();
+        }
+        while high < f64::INFINITY && high.next_up().sqrt() <= self.high {
+            high = high.next_up();
+        }
+        Self { low: if self.low > 0.0 { low } else { f64::NEG_INFINITY }, high }
+    }
+
+    /// The bounds of exactly the single-precision numbers in this interval.
+    pub fn narrowed(self) -> (f32, f32) {
+        let (low, high) = (self.low as f32, self.high as f32);
+        (
+            if f64::from(low) < self.low { low.next_up() } else { low },
+            if f64::from(high) > self.high { high.next_down() } else { high },
+        )
+    }
+}
+
+/// What a particle is asked for directly. Everything else is computed from these.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Primitive {
+    /// px, py, pz or E.
+    Component(usize),
+    PtSquared,
+    PSquared,
+    MassSquared,
+    /// An index into the selection's columns.
+    Stored(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Unary {
+    Negate,
+    Abs,
+    Sqrt,
+    /// The root of a square that rounding may have left below zero.
+    Magnitude,
+    Log,
+    Log10,
+    Exp,
+    Sin,
+    Cos,
+    Asinh,
+    Atanh,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Power,
+    Min,
+    Max,
+    Atan2,
+}
+
+/// A number for each particle.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Number {
+    Constant(f64),
+    Primitive(Primitive),
+    Unary(Unary, Box<Number>),
+    Binary(Binary, Box<[Number; 2]>),
+}
+
+/// A condition with its negations pushed into the intervals. So a NaN fails a comparison and its negation alike.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Test {
+    Within(Number, Interval),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+}
+
+/// One operand of a cut's outermost `&`, and so one line of the cut flow.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Clause {
+    pub text: String,
+    pub test: Test,
+}
+
+impl Number {
+    const MASS_SQUARED: Self = Self::Primitive(Primitive::MassSquared);
+
+    /// `op` of this number, worked out now if it is a constant.
+    fn unary(self, op: Unary) -> Self {
+        match self {
+            Self::Constant(value) => Self::Constant(op.apply(value)),
+            operand => Self::Unary(op, Box::new(operand)),
+        }
+    }
+
+    fn binary(self, op: Binary, right: Self) -> Self {
+        match (self, right) {
+            (Self::Constant(left), Self::Constant(right)) => Self::Constant(op.apply(left, right)),
+            (left, Self::Constant(1.0)) if matches!(op, Binary::Multiply | Binary::Divide) => left,
+            (left, right) => Self::Binary(op, Box::new([left, right])),
+        }
+    }
+
+    /// Roughly the masses at which this number lies in `interval`, if it is the mass or a distance from one.
+    fn masses_within(&self, interval: Interval) -> Option<Interval> {
+        match self {
+            Self::Unary(Unary::Magnitude, operand) if **operand == Self::MASS_SQUARED => Some(interval),
+            &Self::MASS_SQUARED => {
+                Some(Interval { low: crate::momenta::mass(interval.low), high: crate::momenta::mass(interval.high) })
+            }
+            Self::Unary(Unary::Abs, operand) if interval.low <= 0.0 => {
+                operand.masses_within(Interval { low: -interval.high, high: interval.high })
+            }
+            Self::Binary(Binary::Subtract, operands) => match &**operands {
+                [mass, Self::Constant(centre)] => {
+                    mass.masses_within(Interval { low: interval.low + centre, high: interval.high + centre })
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+impl Test {
+    /// If this is a test on the mass alone: the masses that pass, to within rounding.
+    pub fn mass_window(&self) -> Option<Interval> {
+        match self {
+            Self::Within(number, interval) => number.masses_within(*interval),
+            Self::All(tests) => {
+                tests.iter().try_fold(Interval::ALL, |all, test| Some(all.intersect(test.mass_window()?)))
+            }
+            Self::Any(_) => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn squared_and_narrowed_bounds_are_exact() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..10_000 {
+            let low = random.f64() * 10f64.powi(random.i32(-3..7));
+            let interval = Interval { low, high: low * (1.0 + random.f64()) };
+            let squared = interval.squared();
+            for edge in [squared.low, squared.high] {
+                for value in [edge.next_down(), edge, edge.next_up()] {
+                    assert_eq!(squared.contains(value), interval.contains(value.sqrt()), "{interval:?}");
+                }
+            }
+            let (low, high) = interval.narrowed();
+            for value in [low.next_down(), low, high, high.next_up()] {
+                assert_eq!((low..=high).contains(&value), interval.contains(value.into()), "{interval:?}");
+            }
+        }
+    }
+}

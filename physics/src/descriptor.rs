@@ -1,0 +1,233 @@
+//! LHCb decay descriptors, such as `[D_s+ -> (phi(1020) -> K+ K-) pi+]CC`.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+
+use crate::{Particle, SyntaxError};
+
+/// These limits are far above any real decay, and bound the parser's stack and output.
+const NESTING_MAX: usize = 64;
+const PARTICLES_MAX: usize = 128;
+const VARIANTS_MAX: usize = 64;
+
+const ARROWS: [&str; 3] = ["->", "=>", "→"];
+
+/// A particle and what it decays to. One without daughters is a track.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Decay {
+    /// The particle that decays.
+    pub particle: Particle,
+    /// Its daughters, in order.
+    pub daughters: Vec<Decay>,
+}
+
+impl Decay {
+    /// Every distinct decay that `descriptor` stands for, the one as written first. They all have one shape.
+    pub fn parse(descriptor: &str) -> Result<Vec<Decay>, SyntaxError> {
+        let mut parser = Parser { text: descriptor, at: 0, particles: 0 };
+        let Parsed { variants, span } = parser.expression(0)?;
+        if parser.rest().starts_with("||") {
+            return Err(parser.error_here(2, "alternatives are not supported; run each as a selection of its own"));
+        }
+        if !parser.rest().is_empty() {
+            return Err(parser.unexpected("the end of the decay"));
+        }
+        if variants[0].is_track() {
+            return Err(parser.error(span, "a decay needs an arrow and daughters, as in D0 -> K- pi+"));
+        }
+        Ok(variants)
+    }
+
+    /// Whether it has no daughters.
+    pub fn is_track(&self) -> bool {
+        self.daughters.is_empty()
+    }
+
+    /// The number of tracks that it ends in.
+    pub fn tracks(&self) -> usize {
+        self.daughters.iter().map(Self::tracks).sum::<usize>().max(1)
+    }
+
+    /// Every particle's own decay, each before its daughters'.
+    pub fn nodes(&self) -> Vec<&Decay> {
+        std::iter::once(self).chain(self.daughters.iter().flat_map(Self::nodes)).collect()
+    }
+
+    /// The summed charge of its tracks, which for a wrong-sign decay is not the charge of its particle.
+    pub(crate) fn charge(&self) -> i32 {
+        if self.is_track() { self.particle.charge() } else { self.daughters.iter().map(Self::charge).sum() }
+    }
+
+    /// The least mass that its tracks can have together.
+    pub(crate) fn threshold(&self) -> f64 {
+        if self.is_track() { self.particle.mass() } else { self.daughters.iter().map(Self::threshold).sum() }
+    }
+
+    fn conjugate(&self) -> Self {
+        Self { particle: self.particle.conjugate(), daughters: self.daughters.iter().map(Self::conjugate).collect() }
+    }
+
+    /// The same decay with daughters in a fixed order, and for each of its tracks that track's position as written.
+    ///
+    /// Identical daughters become neighbours. The rarest come first, so that the longest list is in the inner loop.
+    pub(crate) fn canonical(&self) -> (Decay, Vec<usize>) {
+        if self.is_track() {
+            return (self.clone(), vec![0]);
+        }
+        let (mut daughters, mut first_track) = (Vec::new(), 0);
+        for daughter in &self.daughters {
+            let (decay, written) = daughter.canonical();
+            daughters.push((decay, written.into_iter().map(|track| first_track + track).collect::<Vec<_>>()));
+            first_track += daughter.tracks();
+        }
+        daughters.sort_by_cached_key(|(decay, _)| {
+            (decay.is_track(), Reverse(decay.particle.mass().to_bits()), decay.clone())
+        });
+        let (daughters, written): (_, Vec<_>) = daughters.into_iter().unzip();
+        (Self { particle: self.particle, daughters }, written.concat())
+    }
+}
+
+impl fmt::Display for Decay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.particle, if self.is_track() { "" } else { " ->" })?;
+        self.daughters.iter().try_for_each(|d| if d.is_track() { write!(f, " {d}") } else { write!(f, " ({d})") })
+    }
+}
+
+struct Parsed {
+    variants: Vec<Decay>,
+    span: Range<usize>,
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    particles: usize,
+}
+
+impl<'a> Parser<'a> {
+    /// What is left, after any white space and `^` marks. The marks only matter to tuple tools.
+    fn rest(&mut self) -> &'a str {
+        let rest = self.text[self.at..].trim_start_matches(|c: char| c.is_whitespace() || c == '^');
+        self.at = self.text.len() - rest.len();
+        rest
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        let found = self.rest().starts_with(token);
+        self.at += if found { token.len() } else { 0 };
+        found
+    }
+
+    fn error(&self, span: Range<usize>, message: impl Into<String>) -> SyntaxError {
+        SyntaxError::new(self.text, span, message)
+    }
+
+    fn error_here(&self, bytes: usize, message: impl Into<String>) -> SyntaxError {
+        self.error(self.at..self.at + bytes, message)
+    }
+
+    fn unexpected(&mut self, expected: &str) -> SyntaxError {
+        let word = self.rest().split_whitespace().next().unwrap_or("");
+        self.error_here(word.len(), format!("expected {expected}"))
+    }
+
+    /// A particle, or a particle with its daughters.
+    fn expression(&mut self, depth: usize) -> Result<Parsed, SyntaxError> {
+        let Parsed { mut variants, mut span } = self.item(depth)?;
+        if ["-->", "==>"].iter().any(|arrow| self.rest().starts_with(arrow)) {
+            return Err(self.error_here(3, "this arrow skips resonances; write -> and list the tracks themselves"));
+        }
+        if !variants[0].is_track() || !ARROWS.iter().any(|arrow| self.eat(arrow)) {
+            return Ok(Parsed { variants, span });
+        }
+        while !matches!(self.rest().chars().next(), None | Some(')' | ']' | '|')) {
+            if let Some(arrow) = ARROWS.iter().find(|arrow| self.rest().starts_with(**arrow)) {
+                return Err(
+                    self.error_here(arrow.len(), "put a sub-decay in round brackets, as in (phi(1020) -> K+ K-)")
+                );
+            }
+            let daughter = self.item(depth)?;
+            let Decay { particle, daughters } = &daughter.variants[0];
+            if daughters.is_empty() && particle.track_noun().is_none() {
+                let way_out = format!("give its decay to tracks, as in ({particle} -> pi+ pi-)");
+                return Err(self.error(daughter.span, format!("{particle} leaves no track; {way_out}")));
+            }
+            let extended = variants.iter().flat_map(|mother| {
+                daughter.variants.iter().map(|daughter| {
+                    let mut decay = mother.clone();
+                    decay.daughters.push(daughter.clone());
+                    decay
+                })
+            });
+            span.end = daughter.span.end;
+            variants = self.distinct(extended.collect(), &span)?;
+        }
+        if variants[0].daughters.len() < 2 {
+            return Err(self.unexpected("a daughter: a decay has at least two"));
+        }
+        Ok(Parsed { variants, span })
+    }
+
+    fn item(&mut self, depth: usize) -> Result<Parsed, SyntaxError> {
+        self.rest();
+        let start = self.at;
+        if depth > NESTING_MAX {
+            return Err(self.unexpected(&format!("at most {NESTING_MAX} levels of brackets")));
+        }
+        let variants = if self.eat("(") {
+            let inner = self.expression(depth + 1)?;
+            if !self.eat(")") {
+                return Err(self.error(start..start + 1, "this bracket is never closed; add )"));
+            }
+            inner.variants
+        } else if self.eat("[") {
+            let mut variants = self.expression(depth + 1)?.variants;
+            if !self.eat("]") {
+                return Err(self.error(start..start + 1, "this bracket is never closed; add ]CC"));
+            }
+            if !(self.eat("CC") || self.eat("cc")) {
+                return Err(self.unexpected("CC or cc after the square bracket"));
+            }
+            variants.extend(variants.iter().map(Decay::conjugate).collect::<Vec<_>>());
+            self.distinct(variants, &(start..self.at))?
+        } else {
+            vec![Decay { particle: self.particle()?, daughters: Vec::new() }]
+        };
+        Ok(Parsed { variants, span: start..self.at })
+    }
+
+    /// A name's own brackets are balanced, and never follow its charge. Any other bracket ends it.
+    fn particle(&mut self) -> Result<Particle, SyntaxError> {
+        let (rest, mut open) = (self.rest(), 0);
+        let ends_name = |&(at, c): &(usize, char)| {
+            open += i32::from(c == '(') - i32::from(c == ')');
+            let opens_decay = c == '(' && rest[..at].ends_with(['+', '-']);
+            let arrow = ARROWS.iter().any(|arrow| rest[at..].starts_with(arrow));
+            c.is_whitespace() || "[]|^".contains(c) || open < 0 || opens_decay || arrow
+        };
+        let name = &rest[..rest.char_indices().find(ends_name).map_or(rest.len(), |(at, _)| at)];
+        self.particles += 1;
+        if name.is_empty() {
+            return Err(self.unexpected("a particle"));
+        }
+        if self.particles > PARTICLES_MAX {
+            return Err(self.unexpected(&format!("at most {PARTICLES_MAX} particles")));
+        }
+        let particle = Particle::named(name).map_err(|message| self.error_here(name.len(), message))?;
+        self.at += name.len();
+        Ok(particle)
+    }
+
+    fn distinct(&self, mut variants: Vec<Decay>, span: &Range<usize>) -> Result<Vec<Decay>, SyntaxError> {
+        let mut seen = HashSet::new();
+        variants.retain(|decay| seen.insert(decay.canonical().0));
+        if variants.len() > VARIANTS_MAX {
+            return Err(self.error(span.clone(), format!("this stands for over {VARIANTS_MAX} decays; use fewer cc")));
+        }
+        Ok(variants)
+    }
+}

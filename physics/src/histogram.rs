@@ -1,0 +1,89 @@
+//! A mass spectrum that is the same in whatever order and parts it is filled.
+
+use serde::{Deserialize, Serialize};
+
+/// Fine enough to rebin in many ways: it is 60 times 64.
+const BINS: usize = 3840;
+/// The first width of the bins when no upper end is known, in MeV.
+const OPEN_WIDTH: f64 = 0.125;
+/// The sum of the masses is kept in these steps to a MeV. Adding integers is exact, so their order does not matter.
+const SUM_STEPS: f64 = (1u64 << 24) as f64;
+
+/// Counts of masses in equal bins, and their exact mean.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Histogram {
+    low: f64,
+    width: f64,
+    /// Whether the bins double in width to take in a mass beyond them.
+    open: bool,
+    /// Up to the last bin that is not empty.
+    counts: Vec<u64>,
+    sum: i128,
+}
+
+impl Histogram {
+    /// For masses from `low` up to `high`, or without an upper end.
+    pub fn new(low: f64, high: Option<f64>) -> Self {
+        let width = high.map_or(OPEN_WIDTH, |high| (high - low) / BINS as f64);
+        Self { low, width, open: high.is_none(), counts: Vec::new(), sum: 0 }
+    }
+
+    /// Adds masses. One that rounding has put just outside the range counts in the nearest bin.
+    pub fn fill(&mut self, masses: &[f64]) {
+        for &mass in masses {
+            while self.open && mass.is_finite() && (mass - self.low) / self.width >= BINS as f64 {
+                self.double_width();
+            }
+            let bin = (((mass - self.low) / self.width) as usize).min(BINS - 1);
+            if bin >= self.counts.len() {
+                self.counts.resize(bin + 1, 0);
+            }
+            self.counts[bin] += 1;
+            self.sum += i128::from((mass * SUM_STEPS + 0.5) as i64);
+        }
+    }
+
+    fn double_width(&mut self) {
+        self.counts = self.counts.chunks(2).map(|pair| pair.iter().sum()).collect();
+        self.width *= 2.0;
+    }
+
+    /// Adds a histogram that was made with the same arguments.
+    pub fn merge(&mut self, mut other: Self) {
+        while self.width != other.width {
+            if self.width < other.width { self.double_width() } else { other.double_width() }
+        }
+        self.counts.resize(self.counts.len().max(other.counts.len()), 0);
+        self.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
+        self.sum += other.sum;
+    }
+
+    /// The number of masses.
+    pub fn entries(&self) -> u64 {
+        self.counts.iter().sum()
+    }
+
+    /// Their mean, if there are any.
+    pub fn mean(&self) -> Option<f64> {
+        (self.entries() > 0).then(|| self.sum as f64 / SUM_STEPS / self.entries() as f64)
+    }
+
+    /// The lower edge of the first bin.
+    pub fn low(&self) -> f64 {
+        self.low
+    }
+
+    /// The width and counts of `bins` equal bins from [`Histogram::low`]. Without an upper end, they reach as far as
+    /// is needed to hold `share` of the masses.
+    pub fn rebinned(&self, bins: usize, share: f64) -> (f64, Vec<u64>) {
+        let (wanted, mut seen) = (share * self.entries() as f64, 0);
+        let holds_enough = |count: &u64| {
+            seen += count;
+            seen as f64 >= wanted
+        };
+        let reach = if self.open { self.counts.iter().position(holds_enough).map_or(1, |bin| bin + 1) } else { BINS };
+        let merged = reach.div_ceil(bins);
+        let counts = self.counts.chunks(merged).map(|fine| fine.iter().sum()).chain(std::iter::repeat(0));
+        (self.width * merged as f64, counts.take(bins).collect())
+    }
+}

@@ -1,0 +1,67 @@
+//! Gale's command line, with one file for each verb. It parses and prints; the work is in the other crates.
+
+mod settings;
+mod terminal;
+mod text;
+mod verbs;
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A stream engine that finds particle decays in LHCb tracks.
+#[derive(Parser)]
+#[command(name = "gale", version, after_help = "To see it work, run: gale demo")]
+struct Cli {
+    #[command(subcommand)]
+    verb: Verb,
+    /// A YAML file of settings, with the keys of -c
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
+    config: Option<PathBuf>,
+    /// One setting, such as topology.message.timeout.secs=60 (repeatable)
+    #[arg(short = 'c', global = true, value_name = "KEY=VALUE", value_parser = settings::pair, help_heading = "Settings")]
+    set: Vec<(String, String)>,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Generate toy tracks, find Ds -> phi pi in them, and show the mass peaks
+    Demo(verbs::demo::Args),
+    /// Find a decay in files of tracks
+    Select(verbs::select::Args),
+    /// Show a file's columns, and how select would read it
+    Inspect(verbs::inspect::Args),
+    /// Write toy tracks in the ELPACO paper's schema
+    Generate(verbs::generate::Args),
+}
+
+/// The command line was wrong, as opposed to the data or the machine.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Runs the command line of this process. The exit status is 0 if it is done, 1 if it failed and 2 for wrong usage.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).try_init().ok();
+    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
+    // Whoever closed the pipe has read all that they wanted.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    writeln!(std::io::stderr(), "gale: {}", text::printable(&format!("{error:#}"))).ok();
+    let is_usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(gale_elpaco::Error::Usage(_)));
+    ExitCode::from(if is_usage { 2 } else { 1 })
+}
+
+fn run(cli: Cli) -> anyhow::Result<()> {
+    let settings = settings::Settings::new(cli.config.as_deref(), &cli.set)?;
+    match cli.verb {
+        Verb::Demo(args) => verbs::demo::run(args, settings),
+        Verb::Select(args) => verbs::select::run(args, settings),
+        Verb::Inspect(args) => verbs::inspect::run(args),
+        Verb::Generate(args) => verbs::generate::run(args),
+    }
+}

@@ -1,0 +1,61 @@
+//! The progress bar, Ctrl-C, and standard output.
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+
+/// Work that ends sooner than this shows no bar.
+const BAR_DELAY: Duration = Duration::from_millis(150);
+
+/// Shows progress on standard error if that is a terminal, and turns Ctrl-C into an orderly stop.
+pub(crate) struct Progress {
+    unit: &'static str,
+    started: Instant,
+    bar: Option<ProgressBar>,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Progress {
+    pub fn new(unit: &'static str) -> anyhow::Result<Self> {
+        let interrupted = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM] {
+            // A second signal ends the process at once, in case the first finds it stuck in a read.
+            signal_hook::flag::register_conditional_shutdown(signal, 1, interrupted.clone())?;
+            signal_hook::flag::register(signal, interrupted.clone())?;
+        }
+        // With a handler, a limit on file sizes fails the write, where it would kill the process.
+        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+        Ok(Self { unit, started: Instant::now(), bar: None, interrupted })
+    }
+
+    pub fn update(&mut self, done: u64, total: u64) -> ControlFlow<()> {
+        if self.started.elapsed() >= BAR_DELAY {
+            let bar = self.bar.get_or_insert_with(|| {
+                let style = ProgressStyle::with_template(
+                    "{wide_bar} {percent:>3}%  {human_pos} of {human_len} {msg}, {eta} left",
+                );
+                let bar = ProgressBar::new(total).with_style(style.expect("a valid template"));
+                bar.with_message(self.unit).with_finish(ProgressFinish::AndClear)
+            });
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+        if self.interrupted.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+/// Prints a result, as one JSON object or as `text`.
+pub(crate) fn print<T: serde::Serialize>(
+    result: &T,
+    json: bool,
+    text: impl FnOnce(&T) -> String,
+) -> anyhow::Result<()> {
+    let text = if json { serde_json::to_string(result)? } else { text(result) };
+    std::io::stdout().write_all(format!("{}\n", text.trim_end()).as_bytes()).context("standard output")
+}

@@ -1,0 +1,132 @@
+//! The bolt for one vertex of a decay. The paper's CombineKaons and AddPions are two of these.
+
+use std::sync::Arc;
+
+use gale_engine::{Batch, BatchBolt, Column, ComponentError, Context, DEFAULT_STREAM, Input, Output, Result, Stream};
+use gale_physics::{Candidates, CombineSink, Events, NtupleValues, combine};
+
+use super::{TALLY, include, tally};
+use crate::input::Key;
+use crate::plan::{Attempt, EVENT, Plan, ROW, RUN, TRACKS, list, values};
+
+/// With all their columns, this many candidates take about half a megabyte.
+const CANDIDATES_PER_BATCH: usize = 1024;
+
+pub(super) struct Combiner {
+    plan: Arc<Plan>,
+    vertex: usize,
+    found: Stream,
+    tally: Stream,
+}
+
+impl Combiner {
+    /// The component's id says which vertex it is.
+    pub fn new(context: &Context, plan: Arc<Plan>) -> Result<Self> {
+        let vertex = plan.selection.vertices().iter().position(|vertex| vertex.name == context.component().id);
+        let vertex = vertex.ok_or_else(|| ComponentError::fatal("the selection has no vertex of this name"))?;
+        Ok(Self { plan, vertex, found: context.stream(DEFAULT_STREAM)?, tally: context.stream(TALLY)? })
+    }
+}
+
+impl BatchBolt for Combiner {
+    fn execute(&mut self, input: &Input, out: &mut Output) -> Result {
+        let (plan, batch) = (&*self.plan, &input.batch.compact());
+        let (attempt, events, mut flow) = (Attempt::of(batch), plan.events(batch), plan.empty_flow());
+        let lists = batch.columns()[TRACKS + plan.track_columns()..].iter().zip(plan.selection.vertices());
+        let earlier: Vec<_> = lists.map(|(column, vertex)| decode(column, vertex.tracks(), events.offsets)).collect();
+        let mut sink = Sink { combiner: self, attempt, batch, events: &events, out };
+        combine(&plan.selection, &events, &earlier, &mut flow, &mut sink).map_err(|error| {
+            let [row, run, event] = [ROW, RUN, EVENT].map(|field| values::<i64>(&batch.columns()[field])[error.event]);
+            ComponentError::fatal(format!("{}: {error}", Key { run, event })).about(row as u64)
+        })?;
+        out.emit_batch(self.tally, &tally(attempt, &flow));
+        Ok(())
+    }
+}
+
+/// A list for each event that has candidates: each one's variant, then its tracks, counted from the event's first.
+fn encode(found: &Candidates, track_offsets: &[u32]) -> Column {
+    let (mut offsets, mut items) = (vec![0], Vec::with_capacity(found.len() * (1 + found.width)));
+    for (event, candidates) in found.by_event() {
+        for candidate in candidates {
+            items.push(i32::from(found.variants[candidate]));
+            items.extend(found.tracks_of(candidate).iter().map(|row| (row - track_offsets[event as usize]) as i32));
+        }
+        offsets.push(items.len() as u32);
+    }
+    Column::list(offsets.into(), items.into())
+}
+
+fn decode(column: &Column, width: usize, track_offsets: &[u32]) -> Candidates {
+    let ((offsets, items), mut found) = (list(column), Candidates::new(width));
+    for (event, (bounds, first_track)) in (0..).zip(offsets.windows(2).zip(track_offsets)) {
+        for candidate in values::<i32>(items)[bounds[0] as usize..bounds[1] as usize].chunks_exact(1 + width) {
+            found.events.push(event);
+            found.variants.push(candidate[0] as u8);
+            found.tracks.extend(candidate[1..].iter().map(|&track| first_track + track as u32));
+        }
+    }
+    found
+}
+
+struct Sink<'a> {
+    combiner: &'a Combiner,
+    attempt: Attempt,
+    batch: &'a Batch,
+    events: &'a Events<'a>,
+    out: &'a mut Output,
+}
+
+impl Sink<'_> {
+    /// Only the events that have a candidate go on to the next vertex.
+    fn pass_on_events(&mut self, found: &Candidates) {
+        let mut events = Vec::new();
+        found.by_event().for_each(|(event, _)| include(&mut events, event..event + 1));
+        let columns = self.batch.columns()[ROW..].iter().map(|column| column.take(&events));
+        let batch = self.attempt.batch(columns.chain([encode(found, self.events.offsets)]));
+        self.out.emit_batch(self.combiner.found, &batch);
+    }
+
+    fn emit_candidates(&mut self, found: &Candidates) {
+        let (plan, mut numbers, mut totals) = (&self.combiner.plan, vec![0; found.len()], vec![1; found.len()]);
+        for index in 1..found.len() {
+            numbers[index] = (numbers[index - 1] + 1) * i32::from(found.events[index] == found.events[index - 1]);
+        }
+        let mut total = 0;
+        for index in (0..found.len()).rev() {
+            total = if numbers.get(index + 1).is_some_and(|&next| next > 0) { total } else { numbers[index] + 1 };
+            totals[index] = total;
+        }
+        for start in (0..found.len()).step_by(CANDIDATES_PER_BATCH) {
+            let some = start..found.len().min(start + CANDIDATES_PER_BATCH);
+            let keys = self.batch.columns()[ROW..=EVENT].iter().map(values::<i64>).map(|key| {
+                found.events[some.clone()].iter().map(|&event| key[event as usize]).collect::<Vec<_>>().into()
+            });
+            let counts = [&numbers, &totals].map(|counts| counts[some.clone()].to_vec().into());
+            let table = if plan.args.all_columns {
+                plan.selection.ntuple(self.events, found, some.clone())
+            } else {
+                vec![NtupleValues::Reals(found.masses[some.clone()].to_vec())]
+            };
+            let table = table.into_iter().map(|column| match column {
+                NtupleValues::Reals(values) => values.into(),
+                NtupleValues::Integers(values) => values.into(),
+            });
+            self.out.emit_batch(self.combiner.found, &self.attempt.batch(keys.chain(counts).chain(table)));
+        }
+    }
+}
+
+impl CombineSink for Sink<'_> {
+    fn candidates(&mut self, found: &Candidates) {
+        if self.combiner.vertex + 1 < self.combiner.plan.selection.vertices().len() {
+            self.pass_on_events(found);
+        } else {
+            self.emit_candidates(found);
+        }
+    }
+
+    fn progress(&mut self) {
+        self.out.reset_timeout();
+    }
+}

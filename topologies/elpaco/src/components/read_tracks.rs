@@ -1,0 +1,159 @@
+//! The spout: claims splits, reads them a piece at a time, and commits each when all its pieces are acked.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use gale_engine::{Context, DEFAULT_STREAM, Failure, MessageId, Next, Result, Spout, SpoutOutput, Stream};
+use gale_formats::{ReadError, Table};
+
+use super::{SCATTERED, include};
+use crate::input::{KeyOrder, Piece, PieceReader, Split};
+use crate::ledger::{Claim, Ledger};
+use crate::plan::{Attempt, Plan};
+use crate::{Error, Wiring};
+
+/// Storage that has just refused a read gets this long to recover, times the number of the attempt.
+const READ_RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+pub(super) struct ReadTracks {
+    plan: Arc<Plan>,
+    ledger: Arc<Ledger>,
+    waker: Waker,
+    wiring: Wiring,
+    piece_rows: usize,
+    whole: Stream,
+    scattered: Stream,
+    reading: Option<(Attempt, Split, PieceReader)>,
+    /// The file that was last read stays open, since the next split is likely in it too.
+    open_file: Option<(usize, Arc<dyn Table>)>,
+    /// The attempts that are neither committed nor abandoned.
+    attempts: HashMap<Attempt, Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    unacked: usize,
+    /// Known once the split is read to its end.
+    order: Option<KeyOrder>,
+}
+
+fn message_id(attempt: Attempt) -> MessageId {
+    u64::from(attempt.split) << 32 | u64::from(attempt.number)
+}
+
+fn attempt(id: MessageId) -> Attempt {
+    Attempt { split: (id >> 32) as u32, number: id as u32 }
+}
+
+impl ReadTracks {
+    pub fn new(
+        context: &Context,
+        plan: Arc<Plan>,
+        ledger: Arc<Ledger>,
+        wiring: Wiring,
+        piece_rows: usize,
+    ) -> Result<Self> {
+        let (whole, scattered, waker) = (context.stream(DEFAULT_STREAM)?, context.stream(SCATTERED)?, context.waker());
+        let (reading, open_file, attempts) = Default::default();
+        Ok(Self { plan, ledger, waker, wiring, piece_rows, whole, scattered, reading, open_file, attempts })
+    }
+
+    fn open(&mut self, split: &Split) -> Result<PieceReader, ReadError> {
+        let table = match self.open_file.take().filter(|(file, _)| *file == split.file.number) {
+            Some((_, table)) => table,
+            None => split.file.open()?,
+        };
+        self.open_file = Some((split.file.number, table.clone()));
+        PieceReader::new(table, split, &self.plan.args.selection.input, self.piece_rows)
+    }
+
+    fn emit(&mut self, attempt: Attempt, piece: Piece, out: &mut SpoutOutput) {
+        let (mut whole, mut scattered) = (Vec::new(), Vec::new());
+        for (rows, is_whole) in piece.runs() {
+            include(if is_whole && self.wiring == Wiring::Local { &mut whole } else { &mut scattered }, rows);
+        }
+        let batch = attempt.batch(piece.into_columns());
+        for (stream, rows) in [(self.whole, whole), (self.scattered, scattered)] {
+            if !rows.is_empty() {
+                self.attempts.entry(attempt).or_default().unacked += 1;
+                out.emit_batch(stream, &batch.view(rows), Some(message_id(attempt)));
+            }
+        }
+    }
+
+    /// Lets `change` note some progress, and commits the attempt if that completes it.
+    fn advance(&mut self, attempt: Attempt, change: impl FnOnce(&mut Progress)) {
+        let Some(progress) = self.attempts.get_mut(&attempt) else { return };
+        change(progress);
+        if let Progress { unacked: 0, order: Some(order) } = *progress {
+            self.attempts.remove(&attempt);
+            self.ledger.commit(attempt, order);
+        }
+    }
+
+    fn abandon(&mut self, attempt: Attempt, cause: &dyn std::fmt::Display) {
+        self.reading.take_if(|(reading, ..)| *reading == attempt);
+        if self.attempts.remove(&attempt).is_some() {
+            self.ledger.abandon(attempt, cause);
+        }
+    }
+
+    fn read_failed(&mut self, attempt: Attempt, split: &Split, error: ReadError) -> Next {
+        if let ReadError::Io(cause) = &error {
+            self.open_file = None;
+            self.abandon(attempt, cause);
+            return Next::After(READ_RETRY_PAUSE * attempt.number);
+        }
+        self.ledger.fail(Error::in_file(&split.file.path, error));
+        Next::Wait
+    }
+}
+
+impl Spout for ReadTracks {
+    fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {
+        let (attempt, split, mut reader) = match self.reading.take() {
+            Some(reading) => reading,
+            None => match self.ledger.claim(&self.waker) {
+                Claim::Split(attempt, split) => {
+                    self.attempts.insert(attempt, Progress::default());
+                    match self.open(&split) {
+                        Ok(reader) => (attempt, split, reader),
+                        Err(error) => return Ok(self.read_failed(attempt, &split, error)),
+                    }
+                }
+                Claim::Wait => return Ok(Next::Wait),
+                Claim::Done => return Ok(Next::Done),
+            },
+        };
+        match reader.next() {
+            Ok(Some(piece)) => {
+                self.emit(attempt, piece, out);
+                self.reading = Some((attempt, split, reader));
+            }
+            Ok(None) => self.advance(attempt, |progress| progress.order = Some(reader.order())),
+            Err(error) => return Ok(self.read_failed(attempt, &split, error)),
+        }
+        Ok(Next::Ready)
+    }
+
+    fn ack(&mut self, id: MessageId) -> Result {
+        self.advance(attempt(id), |progress| progress.unacked -= 1);
+        Ok(())
+    }
+
+    fn fail(&mut self, id: MessageId, cause: &Failure) -> Result {
+        self.abandon(attempt(id), cause);
+        Ok(())
+    }
+}
+
+/// A restarted spout hears nothing of this one's pieces, so its splits go back to the ledger.
+impl Drop for ReadTracks {
+    fn drop(&mut self) {
+        for &attempt in self.attempts.keys() {
+            self.ledger.abandon(attempt, &"read-tracks was restarted");
+        }
+    }
+}

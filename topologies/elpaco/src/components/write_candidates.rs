@@ -1,0 +1,52 @@
+//! The sink: stages candidates, counts and fragments in the ledger, under their attempt.
+
+use std::sync::Arc;
+
+use gale_engine::{BatchBolt, Input, Output, Result};
+
+use super::{FRAGMENTS, TALLY};
+use crate::collect::position;
+use crate::ledger::Ledger;
+use crate::plan::{ATTEMPT_FIELDS, Attempt, Plan, ROW, list, values};
+
+pub(super) struct WriteCandidates {
+    ledger: Arc<Ledger>,
+    mass_field: usize,
+    keeps_candidates: bool,
+}
+
+impl WriteCandidates {
+    pub fn new(plan: &Plan, ledger: Arc<Ledger>) -> Self {
+        Self { ledger, mass_field: plan.mass_field, keeps_candidates: plan.args.all_columns }
+    }
+}
+
+impl BatchBolt for WriteCandidates {
+    fn execute(&mut self, input: &Input, _: &mut Output) -> Result {
+        let batch = input.batch.compact();
+        let (attempt, ledger) = (Attempt::of(&batch), &self.ledger);
+        let store = |columns: &[_]| ledger.store.keep(columns).inspect_err(|error| ledger.fail(error.clone()));
+        match (input.source.stream.as_str(), &batch.columns()[ATTEMPT_FIELDS.len()..]) {
+            (TALLY, [lines, reached, passed]) => ledger.stage(attempt, |part| {
+                for ((&line, &reached), &passed) in
+                    values::<i64>(lines).iter().zip(values::<i64>(reached)).zip(values::<i64>(passed))
+                {
+                    part.tally.flow[line as usize].add(reached as usize, passed as usize);
+                }
+            }),
+            (FRAGMENTS, [records]) => {
+                let records = store(std::slice::from_ref(list(records).1))?;
+                ledger.stage(attempt, |part| part.fragments.push(records));
+            }
+            _ => {
+                let columns = batch.columns();
+                let kept = self.keeps_candidates.then(|| store(&columns[ROW..])).transpose()?;
+                ledger.stage(attempt, |part| {
+                    part.tally.masses.fill(values(&columns[self.mass_field]));
+                    part.candidates.extend(kept.map(|stored| (position(&columns[ROW..], 0), stored)));
+                });
+            }
+        }
+        Ok(())
+    }
+}

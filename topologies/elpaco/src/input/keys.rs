@@ -1,0 +1,99 @@
+//! Reads the key columns of a file as runs of rows that agree in all of them.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use gale_formats::{Cursor, ReadError, Run, Table};
+
+use super::Mapping;
+
+/// Names an event. A file without run numbers is all run 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Key {
+    pub run: i64,
+    pub event: i64,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "event {}", self.event)?;
+        if self.run == 0 { Ok(()) } else { write!(f, " of run {}", self.run) }
+    }
+}
+
+/// Adjacent rows with one key and one `eventSize`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Stretch {
+    pub key: Key,
+    /// Zero if the file has no sizes.
+    pub size: i64,
+    pub rows: u64,
+}
+
+/// A column if the file has it, and its runs in the rows that were last decoded.
+type KeyColumn = (Option<Box<dyn Cursor>>, Vec<Run>);
+
+pub(crate) struct KeyReader {
+    /// Run, event and size.
+    columns: [KeyColumn; 3],
+    /// The row after those that are decoded, and the row at which decoding ends.
+    decoded_to: u64,
+    end: u64,
+    /// The last one may go on in rows that are not decoded yet.
+    pub stretches: VecDeque<Stretch>,
+}
+
+impl KeyReader {
+    pub fn new(table: &Arc<dyn Table>, mapping: &Mapping, start: u64, end: u64) -> Result<Self, ReadError> {
+        let column = |field: Option<usize>| {
+            field.map(|field| table.clone().cursor(field, start)).transpose().map(|cursor| (cursor, Vec::new()))
+        };
+        let columns = [column(mapping.run)?, column(Some(mapping.event))?, column(mapping.size)?];
+        Ok(Self { columns, decoded_to: start, end, stretches: VecDeque::new() })
+    }
+
+    pub fn decoded_to(&self) -> u64 {
+        self.decoded_to
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.decoded_to == self.end
+    }
+
+    /// Whether there is a first stretch, and all its rows are known.
+    #[inline]
+    pub fn first_is_complete(&self) -> bool {
+        self.stretches.len() > usize::from(!self.is_at_end())
+    }
+
+    /// Decodes up to `rows` more rows.
+    pub fn decode(&mut self, rows: u64) -> Result<(), ReadError> {
+        let mut rows = rows.min(self.end - self.decoded_to);
+        self.decoded_to += rows;
+        for (cursor, runs) in &mut self.columns {
+            runs.clear();
+            match cursor {
+                Some(cursor) => cursor.runs(rows as usize, runs)?,
+                None => runs.push(Run { value: 0, rows }),
+            }
+        }
+        let ([(_, runs), (_, events), (_, sizes)], mut at) = (&mut self.columns, [0; 3]);
+        let mut may_go_on = true;
+        while rows > 0 {
+            let (run, event, size) = (&mut runs[at[0]], &mut events[at[1]], &mut sizes[at[2]]);
+            let key = Key { run: run.value, event: event.value };
+            let stretch = Stretch { key, size: size.value, rows: run.rows.min(event.rows).min(size.rows) };
+            for (column, at) in [run, event, size].into_iter().zip(&mut at) {
+                column.rows -= stretch.rows;
+                *at += usize::from(column.rows == 0);
+            }
+            rows -= stretch.rows;
+            match self.stretches.back_mut().filter(|_| std::mem::take(&mut may_go_on)) {
+                Some(last) if (last.key, last.size) == (key, stretch.size) => last.rows += stretch.rows,
+                _ => self.stretches.push_back(stretch),
+            }
+        }
+        Ok(())
+    }
+}

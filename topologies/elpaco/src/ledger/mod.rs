@@ -1,0 +1,214 @@
+//! The commit ledger, which turns at-least-once processing into exactly-once results.
+//!
+//! A split has one live attempt at a time. Its results are staged under that attempt, and count only when every tree
+//! of the attempt is acked. Whatever arrives for any other attempt is dropped. Committed parts leave in the order of
+//! their splits, so the output does not depend on parallelism or on faults.
+
+mod store;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Display;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use gale_physics::{Histogram, Passed};
+use parking_lot::{Condvar, Mutex};
+
+pub(crate) use self::store::{Store, Stored};
+use crate::Error;
+use crate::error::Result;
+use crate::input::{KeyOrder, Split};
+use crate::plan::Attempt;
+
+/// No split is handed out while the collector is this far behind with parts that it could take.
+const BACKLOG_BYTES_MAX: usize = 8 << 20;
+/// Nor one this far past a split that is not committed yet.
+const LEAD_SPLITS_MAX: usize = 8192;
+
+/// The counts and the mass spectrum of some splits.
+#[derive(Debug, Clone)]
+pub(crate) struct Tally {
+    pub flow: Vec<Passed>,
+    pub masses: Histogram,
+}
+
+impl Tally {
+    pub fn merge(&mut self, other: Tally) {
+        for (line, more) in self.flow.iter_mut().zip(other.flow) {
+            line.add(more.reached as usize, more.passed as usize);
+        }
+        self.masses.merge(other.masses);
+    }
+}
+
+/// The results of one attempt.
+pub(crate) struct Part {
+    pub tally: Tally,
+    /// Batches of candidates in any order, each with the position of its first.
+    pub candidates: Vec<((i64, i32), Stored)>,
+    pub fragments: Vec<Stored>,
+}
+
+/// A committed part, for the collector.
+pub(crate) struct Committed {
+    pub split: Split,
+    pub order: KeyOrder,
+    pub part: Part,
+    bytes: usize,
+}
+
+pub(crate) enum Claim {
+    Split(Attempt, Split),
+    /// The waker is woken when there may be one.
+    Wait,
+    Done,
+}
+
+pub(crate) struct Ledger {
+    pub store: Store,
+    empty: Tally,
+    attempts_max: u32,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each split, with the number of attempts at it so far.
+    splits: Vec<(Split, u32)>,
+    unclaimed: BTreeSet<u32>,
+    /// Each part has its own lock, so that staging does not hold up other splits.
+    live: HashMap<Attempt, Arc<Mutex<Option<Part>>>>,
+    committed: BTreeMap<u32, Committed>,
+    /// The first split that is not committed, and the first that the collector has not taken.
+    first_open: u32,
+    first_uncollected: u32,
+    /// The size of the parts between those two.
+    backlog_bytes: usize,
+    waiting: Vec<Waker>,
+    closed: bool,
+    failure: Option<Error>,
+}
+
+impl Ledger {
+    pub fn new(empty: Tally, store: Store, attempts_max: u32) -> Self {
+        Self { store, empty, attempts_max, state: Mutex::default(), changed: Condvar::new() }
+    }
+
+    /// Runs `change`, and then lets waiting spouts look again.
+    fn release<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        let worth_waking = state.closed || !state.unclaimed.is_empty();
+        let waiting = if worth_waking { std::mem::take(&mut state.waiting) } else { Vec::new() };
+        drop(state);
+        waiting.into_iter().for_each(Waker::wake);
+        result
+    }
+
+    pub fn add(&self, splits: impl IntoIterator<Item = Split>) {
+        self.release(|state| {
+            for split in splits {
+                state.unclaimed.insert(state.splits.len() as u32);
+                state.splits.push((split, 0));
+            }
+        });
+    }
+
+    /// No more splits will be added, and all are collected.
+    pub fn close(&self) {
+        self.release(|state| state.closed = true);
+    }
+
+    /// Ends the job with `error`, unless it has failed already.
+    pub fn fail(&self, error: Error) {
+        self.state.lock().failure.get_or_insert(error);
+        self.changed.notify_one();
+    }
+
+    /// Begins an attempt at the first split that needs one.
+    pub fn claim(&self, waker: &Waker) -> Claim {
+        let state = &mut *self.state.lock();
+        let may_start = |&split: &u32| {
+            let lead = (split - state.first_uncollected) as usize;
+            state.failure.is_none() && state.backlog_bytes <= BACKLOG_BYTES_MAX && lead < LEAD_SPLITS_MAX
+        };
+        let Some(split) = state.unclaimed.first().copied().filter(may_start) else {
+            if !state.waiting.iter().any(|waiting| waiting.will_wake(waker)) {
+                state.waiting.push(waker.clone());
+            }
+            return if state.closed { Claim::Done } else { Claim::Wait };
+        };
+        state.unclaimed.remove(&split);
+        let (rows, attempts) = &mut state.splits[split as usize];
+        *attempts += 1;
+        let attempt = Attempt { split, number: *attempts };
+        let part = Part { tally: self.empty.clone(), candidates: Vec::new(), fragments: Vec::new() };
+        state.live.insert(attempt, Arc::new(Mutex::new(Some(part))));
+        Claim::Split(attempt, rows.clone())
+    }
+
+    /// Adds to the results of `attempt`, if it is still live.
+    pub fn stage(&self, attempt: Attempt, add: impl FnOnce(&mut Part)) {
+        let slot = self.state.lock().live.get(&attempt).cloned();
+        slot.inspect(|slot| slot.lock().as_mut().map_or((), add));
+    }
+
+    pub fn commit(&self, attempt: Attempt, order: KeyOrder) {
+        let state = &mut *self.state.lock();
+        let Some(part) = state.live.remove(&attempt).and_then(|slot| slot.lock().take()) else { return };
+        let bytes = part.candidates.iter().map(|(_, stored)| stored).chain(&part.fragments).map(Stored::bytes).sum();
+        let split = state.splits[attempt.split as usize].0.clone();
+        state.committed.insert(attempt.split, Committed { split, order, part, bytes });
+        while let Some(committed) = state.committed.get(&state.first_open) {
+            state.backlog_bytes += committed.bytes;
+            state.first_open += 1;
+        }
+        // Parts with only counts can wait for the collector's next look, which spares it a wake-up for each.
+        let waiting = (state.first_open - state.first_uncollected) as usize;
+        if state.backlog_bytes > 0 || waiting >= LEAD_SPLITS_MAX / 8 || state.first_open as usize == state.splits.len()
+        {
+            self.changed.notify_one();
+        }
+    }
+
+    /// Drops the results of `attempt`, so that its split is tried again, or fails the job after too many.
+    pub fn abandon(&self, attempt: Attempt, cause: &dyn Display) {
+        let split = self.release(|state| {
+            state.live.remove(&attempt)?;
+            state.unclaimed.extend((attempt.number < self.attempts_max).then_some(attempt.split));
+            (!state.closed && state.failure.is_none()).then(|| state.splits[attempt.split as usize].0.clone())
+        });
+        match split {
+            Some(split) if attempt.number < self.attempts_max => tracing::warn!("{split} will be read again: {cause}"),
+            Some(split) => {
+                self.fail(Error::Failed(format!("{split} failed {} times; the last time, {cause}", attempt.number)))
+            }
+            None => {}
+        }
+    }
+
+    /// Whether the collector has taken every split so far.
+    pub fn is_collected(&self) -> bool {
+        let state = self.state.lock();
+        state.first_uncollected as usize == state.splits.len()
+    }
+
+    /// The next part in the order of the splits, if it is committed within `patience`.
+    pub fn collect(&self, patience: Duration) -> Result<Option<Committed>> {
+        let mut state = self.state.lock();
+        if state.failure.is_none() && state.first_uncollected == state.first_open {
+            self.changed.wait_for(&mut state, patience);
+        }
+        drop(state);
+        self.release(|state| {
+            state.failure.clone().map_or(Ok(()), Err)?;
+            let next = state.committed.remove(&state.first_uncollected);
+            Ok(next.inspect(|committed| {
+                state.first_uncollected += 1;
+                state.backlog_bytes -= committed.bytes;
+            }))
+        })
+    }
+}

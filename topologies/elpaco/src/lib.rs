@@ -1,0 +1,28 @@
+//! The ELPACO topology: finds particle decays in files of tracks.
+//!
+//! `read-tracks` → `group-events` → one combiner for each vertex of the decay → `write-candidates`. A [`Job`] builds
+//! it from a [`SelectionSpec`], runs it on the engine with acking on, and collects its results exactly once.
+//!
+//! Invariant: this crate knows nothing of the cluster, and no decay channel has code of its own.
+
+mod collect;
+mod components;
+mod error;
+mod input;
+mod job;
+mod ledger;
+mod output;
+mod plan;
+mod spec;
+mod summary;
+mod toy;
+mod wiring;
+
+pub use error::Error;
+pub use input::{ColumnMapping, Inspection, inspect};
+pub use job::{Job, Limits, PreparedJob, Progress};
+pub use output::Destination;
+pub use spec::{EventLayout, InputSpec, SelectionSpec};
+pub use summary::{CutFlowLine, SelectionSummary, Summary};
+pub use toy::{ToyOptions, write_toy_tracks};
+pub use wiring::Wiring;

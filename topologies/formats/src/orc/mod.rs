@@ -1,0 +1,17 @@
+//! Apache ORC.
+//!
+//! orc-rust writes the files and defines the metadata's messages. Numeric columns are decoded here, because the
+//! selection needs what it cannot give: floats without a copy, keys as runs, and a start inside a stripe.
+
+mod bytes;
+mod codec;
+mod cursor;
+mod file;
+mod integers;
+mod sink;
+mod stream;
+mod stripe;
+mod writer;
+
+pub use file::OrcFile;
+pub use writer::OrcWriter;

@@ -16,7 +16,7 @@ pub struct Histogram {
     width: f64,
     /// Whether the bins double in width to take in a mass beyond them.
     open: bool,
-    /// Up to the last bin that is not empty.
+    /// Empty until the first mass comes.
     counts: Vec<u64>,
     sum: i128,
 }
@@ -30,21 +30,21 @@ impl Histogram {
 
     /// Adds masses. One that rounding has put just outside the range counts in the nearest bin.
     pub fn fill(&mut self, masses: &[f64]) {
-        for &mass in masses {
-            while self.open && mass.is_finite() && (mass - self.low) / self.width >= BINS as f64 {
-                self.double_width();
-            }
-            let bin = (((mass - self.low) / self.width) as usize).min(BINS - 1);
-            if bin >= self.counts.len() {
-                self.counts.resize(bin + 1, 0);
-            }
-            self.counts[bin] += 1;
-            self.sum += i128::from((mass * SUM_STEPS + 0.5) as i64);
+        while self.open && masses.iter().any(|mass| mass.is_finite() && mass - self.low >= self.width * BINS as f64) {
+            self.double_width();
         }
+        let (low, per_mev, mut sum) = (self.low, self.width.recip(), 0);
+        self.counts.resize(if masses.is_empty() { self.counts.len() } else { BINS }, 0);
+        for &mass in masses {
+            self.counts[(((mass - low) * per_mev) as u32 as usize).min(BINS - 1)] += 1;
+            sum += i128::from((mass * SUM_STEPS + 0.5) as i64);
+        }
+        self.sum += sum;
     }
 
     fn double_width(&mut self) {
         self.counts = self.counts.chunks(2).map(|pair| pair.iter().sum()).collect();
+        self.counts.resize(2 * self.counts.len(), 0);
         self.width *= 2.0;
     }
 

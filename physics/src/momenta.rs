@@ -2,10 +2,12 @@
 
 use std::ops::{Add, Mul, Sub};
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 
-use crate::{Decay, Events};
+use crate::cut::Real;
+use crate::{Decay, Events, Numbers};
 
 /// For single numbers and vector registers alike, so that both round the same way.
 #[inline(always)]
@@ -19,46 +21,83 @@ pub(crate) fn mass(squared: f64) -> f64 {
     squared.max(0.0).sqrt()
 }
 
-/// px, py, pz and E, in MeV.
+/// Vector loads may read this far past the last particle.
+pub(crate) const PADDING: usize = 16;
+
+/// px, py, pz and E, in MeV, each followed by at least [`PADDING`] unused values.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Momenta(pub [Vec<f64>; 4]);
+pub(crate) struct Momenta {
+    values: Vec<f64>,
+    len: usize,
+}
 
 impl Momenta {
-    /// The tracks at `rows`, taken to have `mass`.
-    pub fn of_tracks(events: &Events, rows: &[u32], mass: f64) -> Self {
-        let [x, y, z] = events.momentum.map(|column| column.gather(rows, events.scale));
-        let mut e = vec![0.0; rows.len()];
-        dispatch!(Level::new(), simd => energies(simd, [&x, &y, &z], mass, &mut e));
-        Self([x, y, z, e])
+    fn zeros(len: usize) -> Self {
+        Self { values: vec![0.0; 4 * (len + PADDING)], len }
     }
 
-    /// Candidates for `decay`, whose tracks are at `first` and onwards in each `width` entries of `rows`.
-    pub fn of_candidates(events: &Events, decay: &Decay, rows: &[u32], width: usize, mut first: usize) -> Self {
+    #[inline(always)]
+    pub fn axes(&self) -> [&[f64]; 4] {
+        let stride = self.values.len() / 4;
+        let axis = |axis: usize| &self.values[axis * stride..][..stride];
+        [axis(0), axis(1), axis(2), axis(3)]
+    }
+
+    #[inline(always)]
+    fn axes_mut(&mut self) -> [&mut [f64]; 4] {
+        let stride = self.values.len() / 4;
+        let (front, back) = self.values.split_at_mut(2 * stride);
+        let ((x, y), (z, e)) = (front.split_at_mut(stride), back.split_at_mut(stride));
+        [x, y, z, &mut e[..stride]]
+    }
+
+    /// The tracks at `rows`, taken to have `mass`.
+    pub fn of_tracks(events: &Events, rows: &[u32], mass: f64) -> Self {
+        use Numbers::{F32, F64};
+        let scale = events.scale;
+        match events.momentum {
+            [F32(x), F32(y), F32(z)] => dispatch!(Level::new(), simd => tracks(simd, [x, y, z], rows, scale, mass)),
+            [F64(x), F64(y), F64(z)] => dispatch!(Level::new(), simd => tracks(simd, [x, y, z], rows, scale, mass)),
+            mixed => {
+                let ([x, y, z], all) = (mixed.map(|axis| axis.gather(rows, 1.0)), Vec::from_iter(0..rows.len() as u32));
+                Self::of_tracks(&Events { momentum: [F64(&x), F64(&y), F64(&z)], ..events.clone() }, &all, mass)
+            }
+        }
+    }
+
+    /// Candidates for `decay`, given a column of rows for each of its tracks.
+    pub fn of_candidates(events: &Events, decay: &Decay, mut tracks: &[Vec<u32>]) -> Self {
         let daughters = decay.daughters.iter().map(|daughter| {
-            first += daughter.tracks();
-            Self::of_candidates(events, daughter, rows, width, first - daughter.tracks())
+            Self::of_candidates(
+                events,
+                daughter,
+                tracks.split_off(..daughter.tracks()).expect("a column for each track"),
+            )
         });
-        daughters.reduce(|sum, daughter| sum + &daughter).unwrap_or_else(|| {
-            let rows: Vec<u32> = rows.chunks_exact(width).map(|candidate| candidate[first]).collect();
-            Self::of_tracks(events, &rows, decay.particle.mass())
-        })
+        let sum = daughters.reduce(|sum, daughter| sum + &daughter);
+        sum.unwrap_or_else(|| Self::of_tracks(events, &tracks[0], decay.particle.mass()))
     }
 
     /// The sums of entry `lefts[i]` of `left` and entry `rights[i]` of `right`.
     pub fn of_pairs(left: &Self, lefts: &[u32], right: &Self, rights: &[u32]) -> Self {
-        Self(std::array::from_fn(|axis| {
-            let (left, right) = (&left.0[axis][..], &right.0[axis][..]);
-            lefts.iter().zip(rights).map(|(&l, &r)| left[l as usize] + right[r as usize]).collect()
-        }))
+        let mut sums = Self::zeros(lefts.len());
+        let ([x, y, z, e], [lx, ly, lz, le], [rx, ry, rz, re]) = (sums.axes_mut(), left.axes(), right.axes());
+        for (at, (&l, &r)) in lefts.iter().zip(rights).enumerate() {
+            let (l, r) = (l as usize, r as usize);
+            (x[at], y[at], z[at], e[at]) = (lx[l] + rx[r], ly[l] + ry[r], lz[l] + rz[r], le[l] + re[r]);
+        }
+        sums
     }
 
-    pub fn len(&self) -> usize {
-        self.0[0].len()
-    }
-
-    #[inline]
-    pub fn get(&self, index: usize) -> [f64; 4] {
-        [self.0[0][index], self.0[1][index], self.0[2][index], self.0[3][index]]
+    /// `quantity` of the particles at `rows`, which ascend.
+    #[inline(always)]
+    pub fn map(&self, rows: &[u32], quantity: impl Fn([f64; 4]) -> f64) -> Vec<f64> {
+        let [x, y, z, e] = self.axes();
+        if rows.len() == self.len {
+            let all = x.iter().zip(y).zip(z).zip(e).take(self.len);
+            return all.map(|(((&x, &y), &z), &e)| quantity([x, y, z, e])).collect();
+        }
+        rows.iter().map(|&row| row as usize).map(|row| quantity([x[row], y[row], z[row], e[row]])).collect()
     }
 }
 
@@ -66,16 +105,33 @@ impl Add<&Momenta> for Momenta {
     type Output = Momenta;
 
     fn add(mut self, other: &Momenta) -> Momenta {
-        for (sums, others) in self.0.iter_mut().zip(&other.0) {
-            sums.iter_mut().zip(others).for_each(|(sum, other)| *sum += other);
-        }
+        self.values.iter_mut().zip(&other.values).for_each(|(sum, other)| *sum += other);
         self
     }
 }
 
 #[simd]
-fn energies<S: Simd>(_: S, [x, y, z]: [&[f64]; 3], mass: f64, out: &mut [f64]) {
-    for (((e, x), y), z) in out.iter_mut().zip(x).zip(y).zip(z) {
-        *e = (x * x + y * y + z * z + mass * mass).sqrt();
+fn tracks<S: Simd, T: Real>(simd: S, [px, py, pz]: [&[T]; 3], rows: &[u32], scale: f64, mass: f64) -> Momenta {
+    /// Enough that the scalar stores have landed before the vector loads want them.
+    const STRIDE: usize = 256;
+    let (mut momenta, (py, pz)) = (Momenta::zeros(rows.len()), (&py[..px.len()], &pz[..px.len()]));
+    let ([xs, ys, zs, es], mut stored) = (momenta.axes_mut(), [[T::default(); STRIDE]; 3]);
+    for (stride, rows) in rows.chunks(STRIDE).enumerate() {
+        for (at, &row) in (0..STRIDE).zip(rows) {
+            (stored[0][at], stored[1][at], stored[2][at]) = (px[row as usize], py[row as usize], pz[row as usize]);
+        }
+        for at in (0..rows.len()).step_by(16) {
+            let (x, y, z) =
+                (T::load(simd, &stored[0][at..]), T::load(simd, &stored[1][at..]), T::load(simd, &stored[2][at..]));
+            for half in 0..2 {
+                let (x, y, z, out) =
+                    (x[half] * scale, y[half] * scale, z[half] * scale, stride * STRIDE + at + 8 * half);
+                x.store_slice(&mut xs[out..out + 8]);
+                y.store_slice(&mut ys[out..out + 8]);
+                z.store_slice(&mut zs[out..out + 8]);
+                (x * x + y * y + z * z + mass * mass).sqrt().store_slice(&mut es[out..out + 8]);
+            }
+        }
     }
+    momenta
 }

@@ -67,19 +67,15 @@ impl Selection {
     pub fn ntuple(&self, events: &Events, found: &Candidates, some: Range<usize>) -> Vec<NtupleValues> {
         let orders: Vec<Vec<usize>> = self.decays.iter().map(|decay| decay.canonical().1).collect();
         let variants = &found.variants[some.clone()];
-        let mut as_written = vec![0; some.len() * found.width];
-        for (index, tracks) in some.clone().zip(as_written.chunks_exact_mut(found.width)) {
-            let order = &orders[usize::from(found.variants[index])];
-            order.iter().zip(found.tracks_of(index)).for_each(|(&position, &row)| tracks[position] = row);
+        let mut as_written = vec![vec![0; some.len()]; found.tracks.len()];
+        for (track, rows) in found.tracks.iter().enumerate() {
+            for (index, (&variant, &row)) in variants.iter().zip(&rows[some.clone()]).enumerate() {
+                as_written[orders[usize::from(variant)][track]][index] = row;
+            }
         }
-        let mut table = Table {
-            events,
-            rows: Vec::from_iter(0..some.len() as u32),
-            as_written,
-            width: found.width,
-            nodes: Vec::new(),
-        };
-        table.describe(&self.decays[0], 0);
+        let rows = Vec::from_iter(0..some.len() as u32);
+        let mut table = Table { events, rows, tracks: as_written.into_iter(), nodes: Vec::new() };
+        table.describe(&self.decays[0]);
         let nodes: Vec<Vec<&Decay>> = self.decays.iter().map(Decay::nodes).collect();
         let mut columns = Vec::new();
         for (position, (mut kinematics, tracks)) in table.nodes.into_iter().enumerate() {
@@ -101,23 +97,20 @@ struct Table<'a> {
     events: &'a Events<'a>,
     /// Every row of the table.
     rows: Vec<u32>,
-    as_written: Vec<u32>,
-    width: usize,
+    /// The rows of the tracks that are still to be described, in the order of the descriptor.
+    tracks: std::vec::IntoIter<Vec<u32>>,
     /// For each particle, before its daughters: its kinematics and, for a track, its rows in the events.
     nodes: Vec<(Vec<Vec<f64>>, Vec<u32>)>,
 }
 
 impl Table<'_> {
-    /// Fills in `node`, whose tracks start at position `first` of each candidate, and returns its momenta.
-    fn describe(&mut self, node: &Decay, mut first: usize) -> Momenta {
+    /// Fills in `node` and its daughters, and returns its momenta.
+    fn describe(&mut self, node: &Decay) -> Momenta {
         let position = self.nodes.len();
         self.nodes.push(Default::default());
-        let daughters = node.daughters.iter().map(|daughter| {
-            first += daughter.tracks();
-            self.describe(daughter, first - daughter.tracks())
-        });
+        let daughters = node.daughters.iter().map(|daughter| self.describe(daughter));
         let momenta = daughters.reduce(|sum, daughter| sum + &daughter).unwrap_or_else(|| {
-            self.nodes[position].1 = self.as_written.chunks_exact(self.width).map(|tracks| tracks[first]).collect();
+            self.nodes[position].1 = self.tracks.next().expect("a column for each track");
             Momenta::of_tracks(self.events, &self.nodes[position].1, node.particle.mass())
         });
         let column = |name| quantity(name, node).expect("a known functor").0.evaluate(&momenta, &self.rows);

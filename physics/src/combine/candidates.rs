@@ -5,14 +5,12 @@ use std::ops::Range;
 /// Candidates of one vertex, in the order of their events. Within an event the order depends on the event alone.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Candidates {
-    /// The number of tracks in each.
-    pub width: usize,
     /// Each one's event.
     pub events: Vec<u32>,
     /// Which of the vertex's variants each is, such as the decay or its conjugate.
     pub variants: Vec<u8>,
-    /// The rows of each one's tracks, in an order that the selection fixes.
-    pub tracks: Vec<u32>,
+    /// A column of rows for each of a candidate's tracks, in an order that the selection fixes.
+    pub tracks: Vec<Vec<u32>>,
     /// Each one's mass. A later vertex does not need these.
     pub masses: Vec<f64>,
 }
@@ -20,7 +18,7 @@ pub struct Candidates {
 impl Candidates {
     /// No candidates, of `width` tracks each.
     pub fn new(width: usize) -> Self {
-        Self { width, ..Self::default() }
+        Self { tracks: vec![Vec::new(); width], ..Self::default() }
     }
 
     /// The number of candidates.
@@ -31,12 +29,6 @@ impl Candidates {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.events.is_empty()
-    }
-
-    /// The rows of one candidate's tracks.
-    #[inline]
-    pub fn tracks_of(&self, index: usize) -> &[u32] {
-        &self.tracks[index * self.width..][..self.width]
     }
 
     /// Each event that has candidates, with their indexes.
@@ -53,17 +45,21 @@ impl Candidates {
         if self.events[start..].is_sorted() {
             return;
         }
-        let mut order = Vec::from_iter(start as u32..self.len() as u32);
-        order.sort_by_key(|&index| self.events[index as usize]);
-        fn permute<T: Copy>(values: &mut [T], width: usize, start: usize, order: &[u32]) {
-            let old = values[start * width..].to_vec();
-            for (new, &index) in values[start * width..].chunks_exact_mut(width).zip(order) {
-                new.iter_mut().zip(&old[(index as usize - start) * width..]).for_each(|(new, old)| *new = *old);
-            }
+        let events = &self.events[start..];
+        let (first, last) =
+            events.iter().fold((u32::MAX, 0), |(first, last), &event| (first.min(event), last.max(event)));
+        let (mut next, mut order, mut total) = (vec![0; (last - first) as usize + 1], vec![0; events.len()], 0);
+        events.iter().for_each(|event| next[(event - first) as usize] += 1);
+        next.iter_mut().for_each(|count| (*count, total) = (total, total + *count));
+        for (index, event) in (0..).zip(events) {
+            order[next[(event - first) as usize]] = index;
+            next[(event - first) as usize] += 1;
         }
-        permute(&mut self.events, 1, start, &order);
-        permute(&mut self.variants, 1, start, &order);
-        permute(&mut self.masses, 1, start, &order);
-        permute(&mut self.tracks, self.width, start, &order);
+        fn permute<T: Copy>(values: &mut [T], order: &[u32]) {
+            values.copy_from_slice(&super::gather(values, order));
+        }
+        permute(&mut self.variants[start..], &order);
+        permute(&mut self.masses[start..], &order);
+        self.tracks.iter_mut().chain([&mut self.events]).for_each(|column| permute(&mut column[start..], &order));
     }
 }

@@ -10,8 +10,8 @@ mod pairs;
 use std::ops::Range;
 
 pub use self::candidates::Candidates;
-use self::list::{EventIndex, List, Particles};
-use self::pairs::{LANES, Order, PairSearch, Pairs};
+use self::list::{List, Particles};
+use self::pairs::{Order, PairSearch, Pairs};
 use crate::cut::{Interval, Subject};
 use crate::momenta::{self, Momenta};
 use crate::selection::{Counted, Source, Variant};
@@ -65,10 +65,8 @@ pub fn combine(
     sink: &mut dyn CombineSink,
 ) -> Result<(), EventTooLarge> {
     let vertex = &selection.vertices[earlier.len()];
-    let index = EventIndex::new(events);
-    let mut tracks: Vec<_> =
-        vertex.filters.iter().map(|filter| List::of_tracks(filter, events, &index, flow)).collect();
-    let lists = vertex.sources.iter().map(|source| {
+    let mut tracks: Vec<_> = vertex.filters.iter().map(|filter| List::of_tracks(filter, events, flow)).collect();
+    let lists = vertex.sources.iter().enumerate().map(|(number, source)| {
         let mut list = match *source {
             Source::Tracks { filter, side } => std::mem::take(&mut tracks[filter][side]),
             Source::Candidates { vertex, variant } => List::of_candidates(
@@ -78,7 +76,9 @@ pub fn combine(
                 events,
             ),
         };
-        list.particles.momenta.0.iter_mut().for_each(|axis| axis.extend([0.0; LANES]));
+        if vertex.variants.iter().any(|variant| variant.daughters[0] == number) {
+            list.fill_events();
+        }
         list
     });
     let lists: Vec<List> = lists.collect();
@@ -112,8 +112,8 @@ fn combinations_by_event(variants: &[Variant], lists: &[List], events: usize) ->
         for same in variant.daughters.chunk_by(|a, b| a == b) {
             for taken in 0..same.len() {
                 let (list, taken, share) = (&lists[same[0]], taken as f64, 1.0 / (taken + 1) as f64);
-                for (event, (product, most)) in products.iter_mut().zip(&mut most).enumerate() {
-                    *product *= (f64::from(list.count_in(event)) - taken) * share;
+                for ((product, most), count) in products.iter_mut().zip(&mut most).zip(list.counts()) {
+                    *product *= (f64::from(count as i32) - taken) * share;
                     *most = if *product > *most { *product } else { *most };
                 }
             }
@@ -151,7 +151,7 @@ impl Search<'_> {
         if self.found.len() >= least {
             self.events_found += 1 + self.found.events.windows(2).filter(|pair| pair[0] != pair[1]).count();
             self.sink.candidates(&self.found);
-            self.found = Candidates::new(self.found.width);
+            self.found = Candidates::new(self.found.tracks.len());
         }
     }
 
@@ -203,17 +203,16 @@ impl Search<'_> {
         // The pairs that the search passed over failed the test on the mass.
         self.flow[variant.tests[0].line].reached += pairs.tested - rows.len() as u64;
         variant.tests.iter().for_each(|counted| counted.apply(&mothers, &mut rows, self.flow));
-        let (before, found) = (self.found.len(), &mut self.found);
-        for row in rows.iter().map(|&row| row as usize) {
-            let (ours, theirs) = (left.tracks_of(lefts[row]), right.tracks_of(rights[row]));
-            if !overlap(ours, theirs) {
-                found.events.push(left.events[lefts[row] as usize]);
-                found.tracks.extend(ours.iter().chain(theirs));
-                found.masses.push(momenta::mass(momenta::mass_squared(mothers.get(row))));
-            }
-        }
+        let (reached, tracks) = (rows.len(), joint_tracks(left, lefts, right, rights));
+        retain_distinct(&mut rows, &tracks, left.tracks.len());
+        self.flow[variant.distinct_line].add(reached, rows.len());
+        let found = &mut self.found;
+        found.events.extend(rows.iter().map(|&row| left.events[lefts[row as usize] as usize]));
         found.variants.resize(found.events.len(), number);
-        self.flow[variant.distinct_line].add(rows.len(), found.len() - before);
+        found.masses.extend(mothers.map(&rows, momenta::mass_squared).into_iter().map(momenta::mass));
+        for (kept, column) in found.tracks.iter_mut().zip(&tracks) {
+            kept.extend(rows.iter().map(|&row| column[row as usize]));
+        }
         // Only a group of one event can get this far.
         if found.len() - self.group_start > CANDIDATES_MAX {
             let reason =
@@ -224,9 +223,30 @@ impl Search<'_> {
     }
 }
 
-#[inline]
-fn overlap(ours: &[u32], theirs: &[u32]) -> bool {
-    theirs.iter().fold(false, |found, theirs| ours.iter().fold(found, |found, ours| found | (ours == theirs)))
+fn gather<T: Copy>(values: &[T], indexes: &[u32]) -> Vec<T> {
+    indexes.iter().map(|&index| values[index as usize]).collect()
+}
+
+/// The columns of tracks of some pairs.
+fn joint_tracks(left: &Particles, lefts: &[u32], right: &Particles, rights: &[u32]) -> Vec<Vec<u32>> {
+    let ours = left.tracks.iter().map(|column| gather(column, lefts));
+    ours.chain(right.tracks.iter().map(|column| gather(column, rights))).collect()
+}
+
+/// Keeps the `rows` in which none of the first `ours` tracks is among the others.
+fn retain_distinct(rows: &mut Vec<u32>, tracks: &[Vec<u32>], ours: usize) {
+    let mut shared = vec![false; tracks[0].len()];
+    for (ours, theirs) in
+        tracks[..ours].iter().flat_map(|column| tracks[ours..].iter().map(move |theirs| (column, theirs)))
+    {
+        shared.iter_mut().zip(ours.iter().zip(theirs)).for_each(|(shared, (ours, theirs))| *shared |= ours == theirs);
+    }
+    let mut kept = 0;
+    for at in 0..rows.len() {
+        rows[kept] = rows[at];
+        kept += usize::from(!shared[rows[at] as usize]);
+    }
+    rows.truncate(kept);
 }
 
 /// The squared masses of a partial combination that can still end in `window`, with a margin for rounding.
@@ -244,14 +264,10 @@ fn search_window(window: Interval, still_to_add: &[Decay]) -> Interval {
 /// The pairs that share no track, as longer partial combinations, and the index of each one's last daughter.
 fn join(left: &Particles, right: &Particles, pairs: &Pairs) -> (Particles, Vec<u32>) {
     let (lefts, rights) = pairs.indexes();
-    let distinct = lefts.iter().zip(rights).filter(|&(&l, &r)| !overlap(left.tracks_of(l), right.tracks_of(r)));
-    let (lefts, rights): (Vec<u32>, Vec<u32>) = distinct.unzip();
-    let width = left.width + right.width;
-    let mut tracks = Vec::with_capacity(lefts.len() * width);
-    for (&l, &r) in lefts.iter().zip(&rights) {
-        tracks.extend(left.tracks_of(l).iter().chain(right.tracks_of(r)));
-    }
+    let (tracks, mut rows) = (joint_tracks(left, lefts, right, rights), Vec::from_iter(0..lefts.len() as u32));
+    retain_distinct(&mut rows, &tracks, left.tracks.len());
+    let (lefts, rights) = (gather(lefts, &rows), gather(rights, &rows));
     let momenta = Momenta::of_pairs(&left.momenta, &lefts, &right.momenta, &rights);
-    let events = lefts.iter().map(|&l| left.events[l as usize]).collect();
-    (Particles { momenta, events, tracks, width }, rights)
+    let tracks = tracks.iter().map(|column| gather(column, &rows)).collect();
+    (Particles { momenta, events: gather(&left.events, &lefts), tracks }, rights)
 }

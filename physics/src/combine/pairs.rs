@@ -10,8 +10,8 @@ use super::list::{List, Particles};
 use crate::cut::Interval;
 use crate::momenta::mass_squared;
 
-/// Partners are tested this many at a time, so a list's momenta have this much padding at their end.
-pub(super) const LANES: usize = 8;
+/// Partners are tested this many at a time.
+const LANES: usize = 8;
 /// Pairs are handed on in blocks of about this many, which bounds the memory of each level of a combination.
 const BLOCK: usize = 1024;
 /// A block also ends after this many tests, so that a long search can report its progress.
@@ -71,20 +71,20 @@ impl PairSearch<'_> {
 #[simd]
 fn search<S: Simd>(simd: S, search: &mut PairSearch, pairs: &mut Pairs) {
     let PairSearch { left, right, order, mass_squared: window, .. } = *search;
-    let padded = right.particles.momenta.len();
-    let [xs, ys, zs, es] = right.particles.momenta.0.each_ref().map(|axis| &axis[..padded]);
+    let ([xs, ys, zs, es], own) = (right.particles.momenta.axes(), left.momenta.axes());
+    let (events, offsets) = (&left.events[..], &right.offsets[..]);
     let lanes = u32x8::from_fn(simd, |lane| lane as u32);
     let (mut entry, mut resume_at) = (search.remaining.start, search.resume_at);
     let (mut found, mut tested) = (0, 0);
     'entries: while entry < search.remaining.end && tested < TESTS_PER_BLOCK {
-        let event = left.events[entry as usize] as usize;
+        let event = events[entry as usize] as usize;
         let after = match order {
             Order::Any => 0,
             Order::AfterItself => entry + 1,
             Order::After(lasts) => lasts[entry as usize] + 1,
         };
-        let (mut at, end) = (right.offsets[event].max(after).max(resume_at), right.offsets[event + 1]);
-        let [x, y, z, e] = left.momenta.get(entry as usize);
+        let (mut at, end) = (offsets[event].max(after).max(resume_at), offsets[event + 1]);
+        let [x, y, z, e] = [0, 1, 2, 3].map(|axis| own[axis][entry as usize]);
         // An entry without partners still takes one turn: that is cheaper than a branch that cannot be predicted.
         loop {
             if found > BLOCK {

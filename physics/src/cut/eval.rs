@@ -1,12 +1,13 @@
 //! Evaluates a cut a column at a time, on only the rows that are still in.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16, f64x8, mask32x8, u32x8, u32x16};
+use fearless_simd::{Level, dispatch, f64x8, mask32x8, u32x8};
 use fearless_simd_macros::simd;
 
+use super::dense::bits_within;
 use super::{Binary, Interval, Number, Primitive, Test, Unary};
+use crate::Events;
 use crate::momenta::{self, Momenta};
-use crate::{Events, Numbers};
 
 /// Particles that a cut can be applied to.
 pub(crate) trait Subject {
@@ -22,11 +23,9 @@ pub(crate) struct Tracks<'a> {
 impl Subject for Tracks<'_> {
     fn load(&self, primitive: Primitive, rows: &[u32]) -> Vec<f64> {
         let Events { momentum, scale, stored, .. } = self.events;
-        match (primitive, momentum) {
-            (Primitive::Stored(column), _) => stored[column].gather(rows, 1.0),
-            (Primitive::Component(axis @ 0..3), _) => momentum[axis].gather(rows, *scale),
-            (Primitive::PtSquared, [Numbers::F32(x), Numbers::F32(y), _]) => pt_squared(x, y, rows, *scale),
-            (Primitive::PtSquared, [Numbers::F64(x), Numbers::F64(y), _]) => pt_squared(x, y, rows, *scale),
+        match primitive {
+            Primitive::Stored(column) => stored[column].gather(rows, 1.0),
+            Primitive::Component(axis @ 0..3) => momentum[axis].gather(rows, *scale),
             _ => {
                 Momenta::of_tracks(self.events, rows, self.mass).load(primitive, &Vec::from_iter(0..rows.len() as u32))
             }
@@ -34,23 +33,13 @@ impl Subject for Tracks<'_> {
     }
 }
 
-fn pt_squared<T: Copy + Into<f64>>(x: &[T], y: &[T], rows: &[u32], scale: f64) -> Vec<f64> {
-    let y = &y[..x.len()];
-    let square = |row: usize| {
-        let (x, y) = (x[row].into() * scale, y[row].into() * scale);
-        x * x + y * y
-    };
-    rows.iter().map(|&row| square(row as usize)).collect()
-}
-
 impl Subject for Momenta {
     fn load(&self, primitive: Primitive, rows: &[u32]) -> Vec<f64> {
-        let each = rows.iter().map(|&row| self.get(row as usize));
         match primitive {
-            Primitive::Component(axis) => each.map(|momentum| momentum[axis]).collect(),
-            Primitive::PtSquared => each.map(|[x, y, ..]| x * x + y * y).collect(),
-            Primitive::PSquared => each.map(|[x, y, z, _]| x * x + y * y + z * z).collect(),
-            Primitive::MassSquared => each.map(momenta::mass_squared).collect(),
+            Primitive::Component(axis) => self.map(rows, |momentum| momentum[axis]),
+            Primitive::PtSquared => self.map(rows, |[x, y, ..]| x * x + y * y),
+            Primitive::PSquared => self.map(rows, |[x, y, z, _]| x * x + y * y + z * z),
+            Primitive::MassSquared => self.map(rows, momenta::mass_squared),
             Primitive::Stored(_) => unreachable!("only cuts on tracks compile with stored columns"),
         }
     }
@@ -161,16 +150,6 @@ impl Test {
             }
         }
     }
-
-    /// The rows of all `tracks` that pass. A bound on a stored column is tested in place, many tracks at a time.
-    pub fn scan(&self, tracks: &Tracks) -> Vec<u32> {
-        if let Self::Within(Number::Primitive(Primitive::Stored(column)), interval) = self {
-            return dispatch!(Level::new(), simd => scan(simd, tracks.events.stored[*column], *interval));
-        }
-        let mut rows = Vec::from_iter(0..tracks.events.charge.len() as u32);
-        self.retain(tracks, &mut rows);
-        rows
-    }
 }
 
 /// Takes `some`, which are in the same order, out of `rows`.
@@ -184,17 +163,11 @@ fn remove(rows: &mut Vec<u32>, some: &[u32]) {
     rows.truncate(kept);
 }
 
-#[inline(always)]
-fn bits_within<S: Simd>(simd: S, values: &[f64], interval: Interval) -> u64 {
-    let values = f64x8::from_slice(simd, values);
-    (values.simd_ge(interval.low) & values.simd_le(interval.high)).to_bitmask()
-}
-
 #[simd]
 fn retain_within<S: Simd>(simd: S, rows: &mut Vec<u32>, values: &[f64], interval: Interval) {
     let (mut kept, mut at) = (0, 0);
     for values in values.chunks_exact(8) {
-        let bits = bits_within(simd, values, interval);
+        let bits = bits_within(f64x8::from_slice(simd, values), interval);
         let passing = u32x8::from_slice(simd, &rows[at..at + 8]).compress(mask32x8::from_bitmask(simd, bits));
         passing.store_slice(&mut rows[kept..kept + 8]);
         (kept, at) = (kept + bits.count_ones() as usize, at + 8);
@@ -204,36 +177,4 @@ fn retain_within<S: Simd>(simd: S, rows: &mut Vec<u32>, values: &[f64], interval
         kept += usize::from(interval.contains(values[at]));
     }
     rows.truncate(kept);
-}
-
-#[simd]
-fn scan<S: Simd>(simd: S, column: Numbers, interval: Interval) -> Vec<u32> {
-    /// Rows are gathered in a buffer of this size, so that no large one has to be cleared first.
-    const STRIDE: usize = 1024;
-    let (mut rows, mut found) = (Vec::with_capacity(column.len() / 4), [0; STRIDE + 16]);
-    let (whole, (low, high)) = (column.len() / 16 * 16, interval.narrowed());
-    for start in (0..whole).step_by(STRIDE) {
-        let (stride, mut count) = (start..whole.min(start + STRIDE), 0);
-        let mut indexes = u32x16::from_fn(simd, |lane| (start + lane) as u32);
-        let mut keep = |bits: u64| {
-            indexes.compress(SimdMask::from_bitmask(simd, bits)).store_slice(&mut found[count..count + 16]);
-            (count, indexes) = (count + bits.count_ones() as usize, indexes + 16);
-        };
-        match column {
-            Numbers::F32(values) => {
-                for values in values[stride].chunks_exact(16) {
-                    let values = f32x16::from_slice(simd, values);
-                    keep((values.simd_ge(low) & values.simd_le(high)).to_bitmask());
-                }
-            }
-            Numbers::F64(values) => {
-                for values in values[stride].chunks_exact(16) {
-                    keep(bits_within(simd, &values[..8], interval) | bits_within(simd, &values[8..], interval) << 8);
-                }
-            }
-        }
-        rows.extend_from_slice(&found[..count]);
-    }
-    rows.extend((whole..column.len()).filter(|&row| interval.contains(column.get(row))).map(|row| row as u32));
-    rows
 }

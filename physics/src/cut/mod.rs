@@ -1,12 +1,14 @@
 //! The cut language: text, to a syntax tree, to tests on intervals, to the rows that pass.
 
 mod compile;
+mod dense;
 mod eval;
 mod functor;
 mod lexer;
 mod parser;
 
 pub(crate) use compile::{Scope, compile};
+pub(crate) use dense::{Real, TrackSet};
 pub(crate) use eval::{Subject, Tracks};
 pub(crate) use functor::quantity;
 

@@ -50,7 +50,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             split_rows: const { NonZeroU64::new(1 << 20).unwrap() },
-            piece_rows: const { NonZeroUsize::new(1 << 14).unwrap() },
+            piece_rows: const { NonZeroUsize::new(1 << 15).unwrap() },
             attempts: const { NonZeroU32::new(8).unwrap() },
             staging_bytes: 32 << 20,
             scratch_dir: None,

@@ -46,11 +46,11 @@ impl BatchBolt for Combiner {
 
 /// A list for each event that has candidates: each one's variant, then its tracks, counted from the event's first.
 fn encode(found: &Candidates, track_offsets: &[u32]) -> Column {
-    let (mut offsets, mut items) = (vec![0], Vec::with_capacity(found.len() * (1 + found.width)));
+    let (mut offsets, mut items) = (vec![0], Vec::with_capacity(found.len() * (1 + found.tracks.len())));
     for (event, candidates) in found.by_event() {
         for candidate in candidates {
             items.push(i32::from(found.variants[candidate]));
-            items.extend(found.tracks_of(candidate).iter().map(|row| (row - track_offsets[event as usize]) as i32));
+            items.extend(found.tracks.iter().map(|rows| (rows[candidate] - track_offsets[event as usize]) as i32));
         }
         offsets.push(items.len() as u32);
     }
@@ -63,7 +63,11 @@ fn decode(column: &Column, width: usize, track_offsets: &[u32]) -> Candidates {
         for candidate in values::<i32>(items)[bounds[0] as usize..bounds[1] as usize].chunks_exact(1 + width) {
             found.events.push(event);
             found.variants.push(candidate[0] as u8);
-            found.tracks.extend(candidate[1..].iter().map(|&track| first_track + track as u32));
+            found
+                .tracks
+                .iter_mut()
+                .zip(&candidate[1..])
+                .for_each(|(rows, &track)| rows.push(first_track + track as u32));
         }
     }
     found
@@ -80,7 +84,7 @@ struct Sink<'a> {
 impl Sink<'_> {
     /// Only the events that have a candidate go on to the next vertex.
     fn pass_on_events(&mut self, found: &Candidates) {
-        let mut events = Vec::new();
+        let mut events = Vec::with_capacity(found.len());
         found.by_event().for_each(|(event, _)| include(&mut events, event..event + 1));
         let columns = self.batch.columns()[ROW..].iter().map(|column| column.take(&events));
         let batch = self.attempt.batch(columns.chain([encode(found, self.events.offsets)]));

@@ -85,6 +85,7 @@ impl BatchBolt for GroupEvents {
             (&columns[ROW..=EVENT], columns[TRACKS..].split_last().expect("tracks have a size"));
         let (ends, sizes) = (runs(size).0, values::<i64>(runs(size).1));
         let (mut whole, mut fragments) = (Share::default(), Share::default());
+        whole.offsets.reserve(ends.len().min(input.batch.len()) + 1);
         for range in input.batch.ranges() {
             // Routing keeps a run together, since all its rows have one key.
             let (mut run, mut start) = (ends.partition_point(|&end| end <= range.start), range.start);

@@ -30,7 +30,6 @@ pub(crate) struct KeyOrder {
 }
 
 /// Some runs of rows, each an event or a fragment of one.
-#[derive(Default)]
 pub(crate) struct Piece {
     ends: Vec<u32>,
     /// For each run: its first row, its run and event numbers, and the size of its whole event or 0 if that is unknown.
@@ -80,6 +79,8 @@ pub(crate) struct PieceReader {
     /// The units to check the next piece against.
     unchecked_units: Option<Units>,
     order: KeyOrder,
+    /// The runs in the last piece, which tells how much room the next needs.
+    last_runs: usize,
 }
 
 impl PieceReader {
@@ -117,6 +118,7 @@ impl PieceReader {
             rows_before_file,
             unchecked_units,
             order,
+            last_runs: 0,
         })
     }
 
@@ -125,7 +127,12 @@ impl PieceReader {
     }
 
     pub fn next(&mut self) -> Result<Option<Piece>, ReadError> {
-        let (mut piece, first) = (Piece::default(), self.row);
+        let (room, first) = (self.last_runs + self.last_runs / 8, self.row);
+        let mut piece = Piece {
+            ends: Vec::with_capacity(room),
+            keys: [(); 4].map(|()| Vec::with_capacity(room)),
+            tracks: Vec::new(),
+        };
         while self.row - first < self.piece_rows && self.stretch_start <= self.last_start {
             let Some((Stretch { key, size, rows }, ends_stretch)) = self.next_run()? else { break };
             let values = [(self.rows_before_file + self.row) as i64, key.run, key.event, size];
@@ -139,6 +146,7 @@ impl PieceReader {
             self.order.descends |= last_key >= Some(key);
             self.order.first_and_last = Some((first_key.unwrap_or(key), key));
         }
+        self.last_runs = piece.ends.len();
         let rows = (self.row - first) as usize;
         if rows == 0 {
             return Ok(None);

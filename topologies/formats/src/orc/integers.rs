@@ -195,7 +195,13 @@ impl Input<'_> {
             DIRECT => self.unpack(width, &mut literals[..end], unzigzag)?,
             PATCHED_BASE => self.patched_base(width, &mut literals[..end])?,
             _ => {
-                let (base, step) = (self.signed_varint()?, self.signed_varint()?);
+                let base = self.signed_varint()?;
+                // This is how a key repeats. Guessing so takes a varint off the path to the next group.
+                if code == 0 && self.bytes.get(self.at) == Some(&0) {
+                    self.at += 1;
+                    return Some(Group::Repeat { value: base, count: end });
+                }
+                let step = self.signed_varint()?;
                 if code == 0 {
                     return Some(progression(base, step, end, literals));
                 }

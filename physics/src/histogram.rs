@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Fine enough to rebin in many ways: it is 60 times 64.
-const BINS: usize = 3840;
+/// Fine enough to rebin in many ways: it is 30 times 64.
+const BINS: usize = 1920;
 /// The first width of the bins when no upper end is known, in MeV.
 const OPEN_WIDTH: f64 = 0.125;
 /// The sum of the masses is kept in these steps to a MeV. Adding integers is exact, so their order does not matter.

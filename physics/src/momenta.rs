@@ -89,12 +89,18 @@ impl Momenta {
         sums
     }
 
+    /// One axis of the particles at `rows`, which ascend.
+    pub fn component(&self, rows: &[u32], axis: usize) -> Vec<f64> {
+        let values = &self.axes()[axis][..self.len];
+        if rows.len() == self.len { values.to_vec() } else { Numbers::F64(values).gather(rows, 1.0) }
+    }
+
     /// `quantity` of the particles at `rows`, which ascend.
     #[inline(always)]
     pub fn map(&self, rows: &[u32], quantity: impl Fn([f64; 4]) -> f64) -> Vec<f64> {
         let [x, y, z, e] = self.axes();
         if rows.len() == self.len {
-            let all = x.iter().zip(y).zip(z).zip(e).take(self.len);
+            let all = x[..self.len].iter().zip(y).zip(z).zip(e);
             return all.map(|(((&x, &y), &z), &e)| quantity([x, y, z, e])).collect();
         }
         rows.iter().map(|&row| row as usize).map(|row| quantity([x[row], y[row], z[row], e[row]])).collect()

@@ -18,6 +18,13 @@ pub enum Column {
     F32(ScalarBuffer<f32>),
     /// Double-precision numbers.
     F64(ScalarBuffer<f64>),
+    /// One integer in every row. It is Arrow's run-end encoding with one run, and needs no buffers.
+    Constant {
+        /// The integer.
+        value: i64,
+        /// The number of rows.
+        rows: u32,
+    },
     /// Arrow's run-end encoding: value `i` fills the rows from `ends[i - 1]` up to `ends[i]`.
     Runs {
         /// The row after each run.
@@ -79,11 +86,6 @@ impl<T: Element> From<Vec<T>> for Column {
 }
 
 impl Column {
-    /// `value` in each of `rows` rows.
-    pub fn constant<T: Element>(value: T, rows: usize) -> Self {
-        Self::runs(vec![rows as u32].into(), vec![value].into())
-    }
-
     /// See [`Column::Runs`].
     pub fn runs(ends: ScalarBuffer<u32>, values: Column) -> Self {
         assert_eq!(ends.len(), values.len(), "each run has one value");
@@ -99,6 +101,7 @@ impl Column {
     /// The number of rows.
     pub fn len(&self) -> usize {
         with_numbers!(self, values => values.len(),
+            Self::Constant { rows, .. } => *rows as usize,
             Self::Runs { ends, .. } => ends.last().map_or(0, |&end| end as usize),
             Self::List { offsets, .. } => offsets.len() - 1)
     }
@@ -126,6 +129,7 @@ impl Column {
     /// The bytes that this column keeps alive, which for a slice is more than it shows.
     pub fn pinned_bytes(&self) -> usize {
         with_numbers!(self, values => values.inner().capacity(),
+            Self::Constant { .. } => 0,
             Self::Runs { ends: bounds, values } | Self::List { offsets: bounds, values } => {
                 bounds.inner().capacity() + values.pinned_bytes()
             }
@@ -135,6 +139,7 @@ impl Column {
     /// The given rows, one range after another. A single range of numbers shares this column's buffer.
     pub fn take(&self, ranges: &[Range<u32>]) -> Column {
         with_numbers!(self, values => take_numbers(values, ranges),
+            Self::Constant { value, .. } => Self::Constant { value: *value, rows: ranges.iter().map(Range::len).sum::<usize>() as u32 },
             Self::Runs { ends, values } => take_runs(ends, values, ranges),
             Self::List { offsets, values } => take_lists(offsets, values, ranges))
     }

@@ -40,6 +40,7 @@ pub(crate) fn word_at(column: &Column, row: usize) -> (u64, usize) {
         Column::List { offsets, values } => {
             (offsets[row]..offsets[row + 1]).fold(0, |hash, item| fold(hash, word_at(values, item as usize).0))
         }
+        &Column::Constant { value, rows } => return (value as u64, rows as usize),
         Column::Runs { ends, values } => {
             let run = ends.partition_point(|&end| end as usize <= row);
             return (word_at(values, run).0, ends[run] as usize);

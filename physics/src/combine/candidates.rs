@@ -16,9 +16,15 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    /// No candidates, of `width` tracks each.
-    pub fn new(width: usize) -> Self {
-        Self { tracks: vec![Vec::new(); width], ..Self::default() }
+    /// No candidates yet, but `room` for some of `width` tracks each.
+    pub fn new(width: usize, room: usize) -> Self {
+        let tracks = (0..width).map(|_| Vec::with_capacity(room)).collect();
+        Self {
+            events: Vec::with_capacity(room),
+            variants: Vec::with_capacity(room),
+            tracks,
+            masses: Vec::with_capacity(room),
+        }
     }
 
     /// The number of candidates.
@@ -29,6 +35,12 @@ impl Candidates {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.events.is_empty()
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.tracks.iter_mut().chain([&mut self.events]).for_each(Vec::clear);
+        self.variants.clear();
+        self.masses.clear();
     }
 
     /// Each event that has candidates, with their indexes.

@@ -24,15 +24,6 @@ pub(super) struct List {
     pub offsets: Vec<u32>,
 }
 
-/// Raises each value to the greatest so far.
-fn fill_forward(values: &mut [u32]) {
-    let mut greatest = 0;
-    for value in values {
-        greatest = greatest.max(*value);
-        *value = greatest;
-    }
-}
-
 impl List {
     /// The positive and the negative tracks that pass `filter`.
     pub fn of_tracks(filter: &TrackFilter, events: &Events, flow: &mut [Passed]) -> [Self; 2] {
@@ -53,20 +44,24 @@ impl List {
 
     /// The candidates of an earlier vertex that are its variant number `variant`, which is `decay`.
     pub fn of_candidates(found: &Candidates, variant: usize, decay: &Decay, events: &Events) -> Self {
-        let chosen =
-            Vec::from_iter((0..found.len() as u32).filter(|&at| usize::from(found.variants[at as usize]) == variant));
+        let mut chosen = Vec::from_iter(0..found.len() as u32);
+        chosen.retain(|&at| usize::from(found.variants[at as usize]) == variant);
         let tracks: Vec<_> = found.tracks.iter().map(|rows| gather(rows, &chosen)).collect();
-        let mut offsets = vec![0; events.count() + 1];
-        (1..).zip(&chosen).for_each(|(count, &at)| offsets[found.events[at as usize] as usize + 1] = count);
-        fill_forward(&mut offsets);
+        let (mut offsets, mut total) = (vec![0; events.count() + 1], 0);
+        chosen.iter().for_each(|&at| offsets[found.events[at as usize] as usize] += 1);
+        offsets.iter_mut().for_each(|count| (*count, total) = (total, total + *count));
         let momenta = Momenta::of_candidates(events, decay, &tracks);
         Self { particles: Particles { momenta, events: Vec::new(), tracks }, offsets }
     }
 
     pub fn fill_events(&mut self) {
-        let mut events = vec![0; self.particles.tracks[0].len() + 1];
-        (0..).zip(&self.offsets).for_each(|(event, &start)| events[start as usize] = event);
-        fill_forward(&mut events);
+        /// Most events fit in one store of this many, and the next event overwrites the excess.
+        const STORE: usize = 16;
+        let mut events = vec![0; self.particles.tracks[0].len() + STORE];
+        for (event, (&start, count)) in (0..).zip(self.offsets.iter().zip(self.counts())) {
+            let rest = &mut events[start as usize..];
+            if count as usize <= STORE { rest[..STORE].fill(event) } else { rest[..count as usize].fill(event) }
+        }
         self.particles.events = events;
     }
 

@@ -25,6 +25,7 @@ const CANDIDATES_MAX: usize = 1_000_000;
 const GROUP_COMBINATIONS: f64 = (1 << 18) as f64;
 /// Candidates are handed over once there are this many.
 const DELIVERY: usize = 1 << 14;
+const USUAL_CANDIDATES: usize = 1024;
 /// How many tests go between two reports of progress.
 const PROGRESS_TESTS: u64 = 1 << 24;
 
@@ -82,7 +83,7 @@ pub fn combine(
         list
     });
     let lists: Vec<List> = lists.collect();
-    let found = Candidates::new(vertex.tracks());
+    let found = Candidates::new(vertex.tracks(), USUAL_CANDIDATES);
     let mut search = Search { lists: &lists, flow, sink, found, group_start: 0, events_found: 0, unreported: 0 };
     let (mut group, mut combinations) = (0..0, 0.0);
     for (event, more) in combinations_by_event(&vertex.variants, &lists, events.count()).into_iter().enumerate() {
@@ -151,7 +152,7 @@ impl Search<'_> {
         if self.found.len() >= least {
             self.events_found += 1 + self.found.events.windows(2).filter(|pair| pair[0] != pair[1]).count();
             self.sink.candidates(&self.found);
-            self.found = Candidates::new(self.found.tracks.len());
+            self.found.clear();
         }
     }
 

@@ -115,21 +115,20 @@ impl Real for f64 {
 }
 
 #[inline(always)]
-pub(super) fn bits_within<S: Simd>(values: f64x8<S>, interval: Interval) -> u64 {
-    (values.simd_ge(interval.low) & values.simd_le(interval.high)).to_bitmask()
+pub(crate) fn bits_within<S: Simd>(values: f64x8<S>, interval: Interval) -> u8 {
+    (values.simd_ge(interval.low) & values.simd_le(interval.high)).to_bitmask() as u8
 }
 
 /// Clears the bits of the tracks that fail, given the bits of each sixteen that pass.
 #[inline(always)]
-fn sift<T, const N: usize>(words: &mut [u64], columns: [&[T]; N], passing: impl Fn([&[T]; N]) -> u64) {
-    let blocks = columns.map(|column| &column.as_chunks::<64>().0[..words.len()]);
-    for (index, word) in words.iter_mut().enumerate() {
-        let mut bits = 0;
-        for start in [0, 16, 32, 48] {
-            bits |= passing(std::array::from_fn(|column| &blocks[column][index][start..start + 16])) << start;
-        }
-        *word &= bits;
+fn sift<T, const N: usize>(words: &mut [u64], columns: [&[T]; N], passing: impl Fn([&[T]; N]) -> [u8; 2]) {
+    // Bits go from mask registers straight to memory. Shifting them into words would cost as much as the test.
+    let mut bits = vec![[0; 2]; 4 * words.len()];
+    let blocks = columns.map(|column| &column.as_chunks::<16>().0[..bits.len()]);
+    for (index, bits) in bits.iter_mut().enumerate() {
+        *bits = passing(std::array::from_fn(|column| &blocks[column][index][..]));
     }
+    words.iter_mut().zip(bits.as_flattened().as_chunks().0).for_each(|(word, &bits)| *word &= u64::from_le_bytes(bits));
 }
 
 #[simd]
@@ -152,7 +151,7 @@ fn sift_squares<S: Simd, T: Real, const N: usize>(
                     *sum = if number == 0 { square } else { *sum + square };
                 }
             }
-            bits_within(sums[0], interval) | bits_within(sums[1], interval) << 8
+            [bits_within(sums[0], interval), bits_within(sums[1], interval)]
         },
     );
 }
@@ -176,7 +175,7 @@ fn retain<S: Simd>(simd: S, words: &mut [u64], test: &Test, tracks: &Tracks) -> 
                 #[inline(always)]
                 |[values]| {
                     let values = f32x16::from_slice(simd, values);
-                    (values.simd_ge(low) & values.simd_le(high)).to_bitmask()
+                    ((values.simd_ge(low) & values.simd_le(high)).to_bitmask() as u16).to_le_bytes()
                 },
             ),
             (F64(values), _) => sift(
@@ -185,7 +184,7 @@ fn retain<S: Simd>(simd: S, words: &mut [u64], test: &Test, tracks: &Tracks) -> 
                 #[inline(always)]
                 |[values]| {
                     let [first, second] = f64::load(simd, values);
-                    bits_within(first, interval) | bits_within(second, interval) << 8
+                    [bits_within(first, interval), bits_within(second, interval)]
                 },
             ),
         },

@@ -36,7 +36,7 @@ impl Subject for Tracks<'_> {
 impl Subject for Momenta {
     fn load(&self, primitive: Primitive, rows: &[u32]) -> Vec<f64> {
         match primitive {
-            Primitive::Component(axis) => self.map(rows, |momentum| momentum[axis]),
+            Primitive::Component(axis) => self.component(rows, axis),
             Primitive::PtSquared => self.map(rows, |[x, y, ..]| x * x + y * y),
             Primitive::PSquared => self.map(rows, |[x, y, z, _]| x * x + y * y + z * z),
             Primitive::MassSquared => self.map(rows, momenta::mass_squared),
@@ -168,7 +168,7 @@ fn retain_within<S: Simd>(simd: S, rows: &mut Vec<u32>, values: &[f64], interval
     let (mut kept, mut at) = (0, 0);
     for values in values.chunks_exact(8) {
         let bits = bits_within(f64x8::from_slice(simd, values), interval);
-        let passing = u32x8::from_slice(simd, &rows[at..at + 8]).compress(mask32x8::from_bitmask(simd, bits));
+        let passing = u32x8::from_slice(simd, &rows[at..at + 8]).compress(mask32x8::from_bitmask(simd, bits.into()));
         passing.store_slice(&mut rows[kept..kept + 8]);
         (kept, at) = (kept + bits.count_ones() as usize, at + 8);
     }

@@ -8,7 +8,7 @@ mod lexer;
 mod parser;
 
 pub(crate) use compile::{Scope, compile};
-pub(crate) use dense::{Real, TrackSet};
+pub(crate) use dense::{Real, TrackSet, bits_within};
 pub(crate) use eval::{Subject, Tracks};
 pub(crate) use functor::quantity;
 

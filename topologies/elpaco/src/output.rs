@@ -1,10 +1,12 @@
 //! A file that appears under its name only when it is whole.
 
 use std::collections::BTreeMap;
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::JoinHandle;
 
 use gale_engine::Column;
 use gale_formats::{Compression, OrcWriter, TableWriter};
@@ -57,6 +59,7 @@ pub(crate) struct OutputFile {
     destination: Destination,
     writer: Box<dyn TableWriter>,
     partial: NamedTempFile,
+    syncer: Syncer,
 }
 
 impl OutputFile {
@@ -77,21 +80,23 @@ impl OutputFile {
                 .tempfile_in(destination.folder())?;
             let writer =
                 Box::new(OrcWriter::new(partial.as_file().try_clone()?, fields, destination.compression, notes)?);
-            Ok(Self { destination: destination.clone(), writer, partial })
+            let syncer = Syncer::new(partial.as_file().try_clone()?)?;
+            Ok(Self { destination: destination.clone(), writer, partial, syncer })
         };
         create().map_err(|error| destination.error(error))
     }
 
     pub fn write(&mut self, columns: &[Column]) -> Result {
+        self.syncer.wrote(columns.len() * columns.first().map_or(0, Column::len));
         self.writer.write(columns).map_err(|error| self.destination.error(error))
     }
 
     pub fn finish(self) -> Result {
-        let Self { destination, writer, partial } = self;
+        let Self { destination, writer, partial, syncer } = self;
         let finish = || {
             writer.finish()?;
             // Network file systems report a full disk only now, and a crash must not leave a name without its data.
-            partial.as_file().sync_data()?;
+            syncer.finish()?;
             let named = if destination.replace {
                 partial.persist(&destination.path)
             } else {
@@ -100,5 +105,39 @@ impl OutputFile {
             named.map(drop).map_err(|error| error.error)
         };
         finish().map_err(|error| destination.error(error))
+    }
+}
+
+/// Sends a file to the disk while it is still being written, so that little is left to wait for at its end.
+struct Syncer {
+    requests: SyncSender<()>,
+    thread: JoinHandle<io::Result<()>>,
+    unsynced_values: usize,
+}
+
+impl Syncer {
+    /// About 16 MB.
+    const VALUES_PER_SYNC: usize = 2 << 20;
+
+    fn new(file: File) -> io::Result<Self> {
+        let (requests, requested) = sync_channel(1);
+        let sync = move || requested.iter().chain([()]).try_for_each(|()| file.sync_data());
+        Ok(Self {
+            requests,
+            thread: std::thread::Builder::new().name("gale-sync".into()).spawn(sync)?,
+            unsynced_values: 0,
+        })
+    }
+
+    fn wrote(&mut self, values: usize) {
+        self.unsynced_values += values;
+        if self.unsynced_values >= Self::VALUES_PER_SYNC && self.requests.try_send(()).is_ok() {
+            self.unsynced_values = 0;
+        }
+    }
+
+    fn finish(self) -> io::Result<()> {
+        drop(self.requests);
+        self.thread.join().expect("syncing does not panic")
     }
 }

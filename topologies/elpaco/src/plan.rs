@@ -32,15 +32,18 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub fn of(batch: &Batch) -> Self {
-        let constant = |field: usize| values::<i64>(runs(&batch.columns()[field]).1)[0] as u32;
-        Self { split: constant(0), number: constant(1) }
+        let [Column::Constant { value: split, .. }, Column::Constant { value: number, .. }, ..] = *batch.columns()
+        else {
+            panic!("{MISMATCH}")
+        };
+        Self { split: split as u32, number: number as u32 }
     }
 
     /// A batch of this attempt, with `columns` after the attempt's own.
     pub fn batch(self, columns: impl IntoIterator<Item = Column>) -> Batch {
         let mut columns = columns.into_iter().peekable();
         let rows = columns.peek().map_or(0, Column::len);
-        let own = [self.split, self.number].map(|value| Column::constant(i64::from(value), rows));
+        let own = [self.split, self.number].map(|value| Column::Constant { value: value.into(), rows: rows as u32 });
         Batch::new(own.into_iter().chain(columns).collect::<Arc<_>>())
     }
 }

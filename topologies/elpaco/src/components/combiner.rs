@@ -46,7 +46,9 @@ impl BatchBolt for Combiner {
 
 /// A list for each event that has candidates: each one's variant, then its tracks, counted from the event's first.
 fn encode(found: &Candidates, track_offsets: &[u32]) -> Column {
-    let (mut offsets, mut items) = (vec![0], Vec::with_capacity(found.len() * (1 + found.tracks.len())));
+    let (mut offsets, mut items) =
+        (Vec::with_capacity(found.len() + 1), Vec::with_capacity(found.len() * (1 + found.tracks.len())));
+    offsets.push(0);
     for (event, candidates) in found.by_event() {
         for candidate in candidates {
             items.push(i32::from(found.variants[candidate]));
@@ -58,7 +60,8 @@ fn encode(found: &Candidates, track_offsets: &[u32]) -> Column {
 }
 
 fn decode(column: &Column, width: usize, track_offsets: &[u32]) -> Candidates {
-    let ((offsets, items), mut found) = (list(column), Candidates::new(width));
+    let (offsets, items) = list(column);
+    let mut found = Candidates::new(width, items.len() / (1 + width));
     for (event, (bounds, first_track)) in (0..).zip(offsets.windows(2).zip(track_offsets)) {
         for candidate in values::<i32>(items)[bounds[0] as usize..bounds[1] as usize].chunks_exact(1 + width) {
             found.events.push(event);

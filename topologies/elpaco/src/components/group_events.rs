@@ -27,14 +27,13 @@ struct Share {
 }
 
 impl Share {
-    fn add(&mut self, run: u32, rows: Range<u32>) {
-        let end = self.offsets.last().copied().unwrap_or_else(|| {
-            self.offsets.push(0);
-            0
-        });
-        self.offsets.push(end + rows.len() as u32);
-        include(&mut self.runs, run..run + 1);
-        include(&mut self.rows, rows);
+    /// Adds the runs from number `first` on, which start at row `start` and have these `ends`.
+    fn add(&mut self, first: usize, start: u32, ends: &[u32]) {
+        let Some(&end) = ends.last() else { return };
+        let taken = self.offsets.pop().unwrap_or(0);
+        self.offsets.extend([&start].into_iter().chain(ends).map(|row| taken + row - start));
+        include(&mut self.runs, first as u32..(first + ends.len()) as u32);
+        include(&mut self.rows, start..end);
     }
 
     /// A row for each run: the values of the `keys`, which are runs, and lists of the `tracks`.
@@ -85,14 +84,19 @@ impl BatchBolt for GroupEvents {
             (&columns[ROW..=EVENT], columns[TRACKS..].split_last().expect("tracks have a size"));
         let (ends, sizes) = (runs(size).0, values::<i64>(runs(size).1));
         let (mut whole, mut fragments) = (Share::default(), Share::default());
-        whole.offsets.reserve(ends.len().min(input.batch.len()) + 1);
         for range in input.batch.ranges() {
             // Routing keeps a run together, since all its rows have one key.
             let (mut run, mut start) = (ends.partition_point(|&end| end <= range.start), range.start);
             while start < range.end {
-                let share = if i64::from(ends[run] - start) == sizes[run] { &mut whole } else { &mut fragments };
-                share.add(run as u32, start..ends[run]);
-                (run, start) = (run + 1, ends[run]);
+                let (is_whole, mut end) = (i64::from(ends[run] - start) == sizes[run], start);
+                let is_alike = |&(&next, &size): &(&u32, &i64)| {
+                    let alike = end < range.end && (i64::from(next - end) == size) == is_whole;
+                    end = if alike { next } else { end };
+                    alike
+                };
+                let count = ends[run..].iter().zip(&sizes[run..]).take_while(is_alike).count();
+                if is_whole { &mut whole } else { &mut fragments }.add(run, start, &ends[run..run + count]);
+                (run, start) = (run + count, end);
             }
         }
         if !fragments.runs.is_empty() {

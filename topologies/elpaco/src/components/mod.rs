@@ -50,7 +50,9 @@ pub(crate) fn registry(ledger: &Arc<Ledger>, wiring: Wiring, limits: &Limits) ->
 fn tally(attempt: Attempt, flow: &[Passed]) -> Batch {
     let column = |value: fn(usize, &Passed) -> u64| -> Column {
         let reached = flow.iter().enumerate().filter(|(_, counts)| counts.reached > 0);
-        reached.map(|(line, counts)| value(line, counts) as i64).collect::<Vec<_>>().into()
+        let mut values = Vec::with_capacity(flow.len());
+        values.extend(reached.map(|(line, counts)| value(line, counts) as i64));
+        values.into()
     };
     attempt.batch([
         column(|line, _| line as u64),

@@ -71,7 +71,7 @@ impl ReadTracks {
 
     fn emit(&mut self, attempt: Attempt, piece: Piece, out: &mut SpoutOutput) {
         let (mut whole, mut scattered) = (Vec::new(), Vec::new());
-        for (rows, is_whole) in piece.runs() {
+        for (rows, is_whole) in piece.ranges() {
             include(if is_whole && self.wiring == Wiring::Local { &mut whole } else { &mut scattered }, rows);
         }
         let batch = attempt.batch(piece.into_columns());

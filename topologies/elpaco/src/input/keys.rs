@@ -78,20 +78,23 @@ impl KeyReader {
                 None => runs.push(Run { value: 0, rows }),
             }
         }
-        let ([(_, runs), (_, events), (_, sizes)], mut at) = (&mut self.columns, [0; 3]);
-        let mut may_go_on = true;
+        let mut columns = self.columns.each_ref().map(|(_, runs)| runs.iter());
+        let (mut current, mut may_go_on) = ([Run { value: 0, rows: 0 }; 3], true);
         while rows > 0 {
-            let (run, event, size) = (&mut runs[at[0]], &mut events[at[1]], &mut sizes[at[2]]);
-            let key = Key { run: run.value, event: event.value };
-            let stretch = Stretch { key, size: size.value, rows: run.rows.min(event.rows).min(size.rows) };
-            for (column, at) in [run, event, size].into_iter().zip(&mut at) {
-                column.rows -= stretch.rows;
-                *at += usize::from(column.rows == 0);
+            for (run, column) in current.iter_mut().zip(&mut columns).filter(|(run, _)| run.rows == 0) {
+                *run = *column.next().expect("each column has runs for all the rows");
             }
-            rows -= stretch.rows;
-            match self.stretches.back_mut().filter(|_| std::mem::take(&mut may_go_on)) {
-                Some(last) if (last.key, last.size) == (key, stretch.size) => last.rows += stretch.rows,
-                _ => self.stretches.push_back(stretch),
+            let [run, event, size] = current;
+            let (key, shared) = (Key { run: run.value, event: event.value }, run.rows.min(event.rows).min(size.rows));
+            current.iter_mut().for_each(|run| run.rows -= shared);
+            rows -= shared;
+            // Only the first can be the last one going on: the others start where a column changes.
+            if std::mem::take(&mut may_go_on)
+                && let Some(last) = self.stretches.back_mut().filter(|last| (last.key, last.size) == (key, size.value))
+            {
+                last.rows += shared;
+            } else {
+                self.stretches.push_back(Stretch { key, size: size.value, rows: shared });
             }
         }
         Ok(())

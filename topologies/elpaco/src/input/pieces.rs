@@ -31,26 +31,41 @@ pub(crate) struct KeyOrder {
 
 /// Some runs of rows, each an event or a fragment of one.
 pub(crate) struct Piece {
-    ends: Vec<u32>,
-    /// For each run: its first row, its run and event numbers, and the size of its whole event or 0 if that is unknown.
-    keys: [Vec<i64>; 4],
+    /// The first row, counted through all the inputs.
+    first_row: u64,
+    /// Here a size is that of the whole event, or 0 if that is unknown.
+    runs: Vec<Stretch>,
     tracks: Vec<Column>,
 }
 
 impl Piece {
-    /// The rows of each run, and whether it is a whole event.
-    pub fn runs(&self) -> impl Iterator<Item = (Range<u32>, bool)> {
-        let starts = [0].into_iter().chain(self.ends.iter().copied());
-        starts
-            .zip(&self.ends)
-            .zip(&self.keys[3])
-            .map(|((start, &end), &size)| (start..end, i64::from(end - start) == size))
+    /// The rows in order, as ranges that are either whole events or fragments, and whether they are whole.
+    pub fn ranges(&self) -> impl Iterator<Item = (Range<u32>, bool)> {
+        let (is_whole, mut end) = (|run: &Stretch| run.rows as i64 == run.size, 0);
+        self.runs.chunk_by(move |a, b| is_whole(a) == is_whole(b)).map(move |alike| {
+            let start = end;
+            end += alike.iter().map(|run| run.rows as u32).sum::<u32>();
+            (start..end, is_whole(&alike[0]))
+        })
     }
 
     /// The columns of the stream of tracks, after those of the attempt.
     pub fn into_columns(self) -> impl Iterator<Item = Column> {
-        let ends = ScalarBuffer::from(self.ends);
-        let [row, run, event, size] = self.keys.map(|values| Column::runs(ends.clone(), values.into()));
+        let (mut ends, mut end) = (vec![0; self.runs.len()], 0);
+        for (slot, run) in ends.iter_mut().zip(&self.runs) {
+            end += run.rows as u32;
+            *slot = end;
+        }
+        let rows = ends
+            .iter()
+            .zip(&self.runs)
+            .map(|(&end, run)| (self.first_row + u64::from(end) - run.rows) as i64)
+            .collect();
+        let runs = self.runs.iter().map(|run| run.key.run).collect();
+        let events = self.runs.iter().map(|run| run.key.event).collect();
+        let (sizes, ends) = (self.runs.iter().map(|run| run.size).collect(), ScalarBuffer::from(ends));
+        let [row, run, event, size] =
+            [rows, runs, events, sizes].map(|values: Vec<i64>| Column::runs(ends.clone(), values.into()));
         [row, run, event].into_iter().chain(self.tracks).chain([size])
     }
 }
@@ -79,8 +94,6 @@ pub(crate) struct PieceReader {
     /// The units to check the next piece against.
     unchecked_units: Option<Units>,
     order: KeyOrder,
-    /// The runs in the last piece, which tells how much room the next needs.
-    last_runs: usize,
 }
 
 impl PieceReader {
@@ -118,7 +131,6 @@ impl PieceReader {
             rows_before_file,
             unchecked_units,
             order,
-            last_runs: 0,
         })
     }
 
@@ -127,30 +139,24 @@ impl PieceReader {
     }
 
     pub fn next(&mut self) -> Result<Option<Piece>, ReadError> {
-        let (room, first) = (self.last_runs + self.last_runs / 8, self.row);
-        let mut piece = Piece {
-            ends: Vec::with_capacity(room),
-            keys: [(); 4].map(|()| Vec::with_capacity(room)),
-            tracks: Vec::new(),
-        };
+        let (mut runs, first) = (Vec::new(), self.row);
         while self.row - first < self.piece_rows && self.stretch_start <= self.last_start {
-            let Some((Stretch { key, size, rows }, ends_stretch)) = self.next_run()? else { break };
-            let values = [(self.rows_before_file + self.row) as i64, key.run, key.event, size];
-            piece.keys.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
-            self.row += rows;
-            piece.ends.push((self.row - first) as u32);
-            if ends_stretch {
-                self.stretch_start = self.row;
+            self.take_plain_events(&mut runs, (first + self.piece_rows).min(self.last_start + 1));
+            if self.row - first < self.piece_rows && self.stretch_start <= self.last_start {
+                let Some((run, ends_stretch)) = self.next_run()? else { break };
+                runs.push(run);
+                self.row += run.rows;
+                self.stretch_start = if ends_stretch { self.row } else { self.stretch_start };
             }
+        }
+        let (Some(first_run), Some(last_run)) = (runs.first(), runs.last()) else { return Ok(None) };
+        if self.sizes == Sizes::Counted {
             let (first_key, last_key) = self.order.first_and_last.unzip();
-            self.order.descends |= last_key >= Some(key);
-            self.order.first_and_last = Some((first_key.unwrap_or(key), key));
+            self.order.descends |= last_key >= Some(first_run.key) || !runs.is_sorted_by(|a, b| a.key < b.key);
+            self.order.first_and_last = Some((first_key.unwrap_or(first_run.key), last_run.key));
         }
-        self.last_runs = piece.ends.len();
         let rows = (self.row - first) as usize;
-        if rows == 0 {
-            return Ok(None);
-        }
+        let mut piece = Piece { first_row: self.rows_before_file + first, runs, tracks: Vec::new() };
         for (column, cursor) in self.tracks.iter_mut().enumerate() {
             piece.tracks.push(if column == CHARGE { cursor.signs(rows)?.into() } else { cursor.numbers(rows)? });
         }
@@ -158,6 +164,26 @@ impl PieceReader {
             check_units(units, &piece.tracks)?;
         }
         Ok(Some(piece))
+    }
+
+    /// Takes the next stretches, as long as each is known to be one event and starts before row `limit`.
+    fn take_plain_events(&mut self, runs: &mut Vec<Stretch>, limit: u64) {
+        let (counted, mut row) = (self.sizes == Sizes::Counted, self.row);
+        let complete = self.keys.stretches.len().saturating_sub(1);
+        let is_plain = |stretch: &&Stretch| {
+            let plain =
+                row < limit && stretch.rows <= EVENT_TRACKS_MAX && (counted || stretch.rows as i64 == stretch.size);
+            row += if plain { stretch.rows } else { 0 };
+            plain
+        };
+        let count = self.keys.stretches.make_contiguous()[..complete].iter().take_while(is_plain).count();
+        runs.extend(
+            self.keys.stretches.as_slices().0[..count].iter().map(|&run| Stretch { size: run.rows as i64, ..run }),
+        );
+        self.keys.stretches.drain(..count);
+        if count > 0 {
+            (self.row, self.stretch_start) = (row, row);
+        }
     }
 
     /// Takes the next event or fragment off the keys, and says whether that ends its stretch.

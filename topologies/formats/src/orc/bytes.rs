@@ -8,6 +8,7 @@ const GROUP_VALUES_MAX: usize = 130;
 const REPEAT_MIN: usize = 3;
 /// Groups up to this long are written with one store.
 const SHORT: usize = 16;
+const STRIDE: usize = 1024;
 
 pub(super) struct ByteDecoder {
     pub stream: Stream,
@@ -29,11 +30,11 @@ impl ByteDecoder {
         let mut filled = self.spare.len();
         values[..filled].copy_from_slice(&self.spare);
         while filled < count {
-            let bytes = self.stream.peek(2 * GROUP_VALUES_MAX)?;
-            let mut used = short_groups(bytes, &mut values, &mut filled, count);
-            if used == 0 {
-                used = any_group(bytes, &mut values, &mut filled).ok_or_else(ends_early)?;
-            }
+            let bytes = self.stream.peek(STRIDE + 2 * GROUP_VALUES_MAX)?;
+            let used = match bytes.first_chunk() {
+                Some(bytes) => many_groups(bytes, &mut values, &mut filled, count),
+                None => any_group(bytes, &mut values, &mut filled).ok_or_else(ends_early)?,
+            };
             self.stream.consume(used);
         }
         self.spare.clear();
@@ -44,6 +45,7 @@ impl ByteDecoder {
 }
 
 /// Decodes one group, and returns its size in bytes.
+#[inline(never)]
 fn any_group(bytes: &[u8], values: &mut [u8], filled: &mut usize) -> Option<usize> {
     let header = *bytes.first()? as i8;
     let (count, used) = if header < 0 {
@@ -59,24 +61,38 @@ fn any_group(bytes: &[u8], values: &mut [u8], filled: &mut usize) -> Option<usiz
     Some(used)
 }
 
-/// Decodes short groups until there are `count` values or a long one comes, and returns the bytes used.
+/// Decodes groups that start in the first [`STRIDE`] bytes until there are `count` values, and returns the bytes used.
 ///
 /// Charges are as good as random, which gives a group for every few tracks. A repeat nearly always follows literals,
 /// so each turn takes some literals or none and then one repeat, without a branch that depends on the data.
-fn short_groups(bytes: &[u8], values: &mut [u8], filled: &mut usize, count: usize) -> usize {
+fn many_groups(
+    bytes: &[u8; STRIDE + 2 * GROUP_VALUES_MAX],
+    values: &mut [u8],
+    filled: &mut usize,
+    count: usize,
+) -> usize {
+    // The size of the turn that would start at each byte. It leaves one load and one addition between two turns.
+    let mut sizes = [0u8; STRIDE];
+    for (size, &header) in sizes.iter_mut().zip(bytes) {
+        *size = if header < 128 { 2 } else { 3u8.wrapping_sub(header) };
+    }
     let (mut used, mut at) = (0, *filled);
-    while at < count {
-        let Some(ahead) = bytes[used..].first_chunk::<{ 2 * GROUP_VALUES_MAX }>() else { break };
-        let Some(out) = values[at..].first_chunk_mut::<{ 2 * SHORT }>() else { break };
-        let header = i64::from(ahead[0] as i8);
-        let (literals, repeat_at) = ((-header).max(0) as usize, ((1 - header) & (header >> 7)) as usize);
-        let repeats = usize::from(ahead[repeat_at]) + REPEAT_MIN;
-        if literals > SHORT || repeats > SHORT {
-            break;
+    while used < STRIDE && at < count {
+        let size = usize::from(sizes[used]);
+        let (literals, ahead) = (size.saturating_sub(3), &bytes[used..used + 2 * GROUP_VALUES_MAX]);
+        if let Some(&[header, value]) = ahead.get(size.wrapping_sub(2)..size)
+            && literals <= SHORT
+            && usize::from(header) + REPEAT_MIN <= SHORT
+        {
+            let out = &mut values[at..at + 2 * SHORT];
+            out[..SHORT].copy_from_slice(&ahead[1..=SHORT]);
+            out[literals..literals + SHORT].fill(value);
+            (used, at) = (used + size, at + literals + usize::from(header) + REPEAT_MIN);
+        } else {
+            let mut end = at;
+            used += any_group(ahead, values, &mut end).expect("a whole group is at hand");
+            at = end;
         }
-        out[..SHORT].copy_from_slice(&ahead[1..=SHORT]);
-        out[literals..literals + SHORT].fill(ahead[repeat_at + 1]);
-        (used, at) = (used + repeat_at + 2, at + literals + repeats);
     }
     *filled = at;
     used

@@ -1,0 +1,1 @@
+"""Benchmarks of Gale beside its peers."""

@@ -1,0 +1,34 @@
+"""Runs Gale and its peers in turn, checks that they agree, and prints each ratio beside its target."""
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from bench import main_job
+from bench.harness import Report
+
+SUITES: dict[str, Callable[[Report], None]] = {
+    "select": main_job.against_peers,
+    "scaling": main_job.scaling,
+    "output": main_job.output,
+    "memory": main_job.memory,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; the default is all")
+    parser.add_argument("--rounds", type=int, default=5, help="how often each contestant takes its turn")
+    args = parser.parse_args()
+    if unknown := set(args.suites) - set(SUITES):
+        parser.error(f"no suite {', '.join(sorted(unknown))}")
+    report = Report(args.rounds)
+    for name in args.suites or SUITES:
+        print(f"\n{name}", flush=True)
+        SUITES[name](report)
+    print(f"\n{len(report.missed)} targets missed", *report.missed, sep="\n  ")
+    return 1 if report.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use crate::acking::{Anchor, Pending, Reports, Root};
 use crate::route::Route;
@@ -22,12 +23,23 @@ pub(crate) struct Emitter {
     edges: fastrand::Rng,
     shares: Vec<(TaskId, Batch)>,
     pub counts: Counts,
+    /// When the current step began.
+    pub now: Duration,
 }
 
 impl Emitter {
     pub fn new(task: TaskId, component: &Component, routes: Vec<Route>, transport: Arc<dyn Transport>) -> Self {
         let (streams, edges) = (component.streams.clone(), fastrand::Rng::new());
-        Self { task, transport, streams, routes, edges, shares: Vec::new(), counts: Counts::default() }
+        Self {
+            task,
+            transport,
+            streams,
+            routes,
+            edges,
+            shares: Vec::new(),
+            counts: Counts::default(),
+            now: Duration::ZERO,
+        }
     }
 
     /// Sends `batch` to every subscriber as a member of the trees `roots`, and tells `made` of each new edge.
@@ -40,7 +52,7 @@ impl Emitter {
         }
         self.counts.emitted += batch.len() as u64;
         for route in self.routes.iter_mut().filter(|route| route.edge.stream == stream.0) {
-            route.share(batch, &*self.transport, &mut self.shares);
+            route.share(batch, &*self.transport, self.now, &mut self.shares);
             let mut must_wait = false;
             for (target, batch) in self.shares.drain(..) {
                 let anchors: Vec<_> = roots.iter().map(|&root| Anchor { root, edge: self.edges.u64(1..) }).collect();

@@ -2,19 +2,25 @@
 
 use std::ops::Range;
 use std::task::Waker;
+use std::time::Duration;
 
 use crate::data::hash;
 use crate::topology::Edge;
 use crate::transport::{Fill, Transport};
 use crate::{Batch, Grouping, TaskId};
 
+/// A shuffle stays with an idle target this long. Moving on with every batch would drag each task's state from core
+/// to core.
+const TURN: Duration = Duration::from_millis(10);
+
 /// One task's end of one subscription.
 #[derive(Debug)]
 pub(crate) struct Route {
     pub edge: Edge,
     targets: Vec<TaskId>,
-    /// Where the next shuffle starts looking.
+    /// The target that a shuffle prefers, and since when.
     turn: usize,
+    turn_began: Option<Duration>,
     /// The targets that were last seen full.
     full: Vec<TaskId>,
 }
@@ -22,7 +28,7 @@ pub(crate) struct Route {
 impl Route {
     /// Senders start at different targets, so that they do not all pick the same one.
     pub fn new(edge: Edge, targets: Vec<TaskId>, sender_index: usize, senders: usize) -> Self {
-        Self { edge, turn: sender_index * targets.len() / senders, targets, full: Vec::new() }
+        Self { edge, turn: sender_index * targets.len() / senders, turn_began: None, targets, full: Vec::new() }
     }
 
     fn shuffles(&self) -> bool {
@@ -30,18 +36,27 @@ impl Route {
     }
 
     /// Appends each target's share of `batch` to `shares`. No row is copied.
-    pub fn share(&mut self, batch: &Batch, transport: &dyn Transport, shares: &mut Vec<(TaskId, Batch)>) {
+    pub fn share(
+        &mut self,
+        batch: &Batch,
+        transport: &dyn Transport,
+        now: Duration,
+        shares: &mut Vec<(TaskId, Batch)>,
+    ) {
         if let [only] = self.targets[..] {
             shares.push((only, batch.clone()));
         } else if self.shuffles() {
-            shares.push((self.least_loaded(transport), batch.clone()));
+            shares.push((self.least_loaded(transport, now), batch.clone()));
         } else {
             let rows = self.targets.iter().zip(self.rows_by_key(batch)).filter(|(_, rows)| !rows.is_empty());
             shares.extend(rows.map(|(&target, rows)| (target, batch.view(rows))));
         }
     }
 
-    fn least_loaded(&mut self, transport: &dyn Transport) -> TaskId {
+    fn least_loaded(&mut self, transport: &dyn Transport, now: Duration) -> TaskId {
+        if now - *self.turn_began.get_or_insert(now) >= TURN {
+            (self.turn, self.turn_began) = ((self.turn + 1) % self.targets.len(), Some(now));
+        }
         let (mut best, mut least) = (0, usize::MAX);
         for index in (self.turn..self.targets.len()).chain(0..self.turn) {
             let load = transport.load(self.targets[index]);
@@ -52,7 +67,7 @@ impl Route {
                 break;
             }
         }
-        self.turn = (best + 1) % self.targets.len();
+        self.turn = best;
         self.targets[best]
     }
 

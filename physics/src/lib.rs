@@ -24,7 +24,7 @@ pub use descriptor::Decay;
 pub use error::{SelectionError, SyntaxError};
 pub use events::{Events, Numbers};
 pub use histogram::Histogram;
-pub use ntuple::{NtupleColumn, NtupleValues};
+pub use ntuple::{NtupleColumn, Values};
 pub use particle::Particle;
 pub use selection::{CutLine, Passed, Selection, Vertex};
 pub use toy::{ToyGenerator, ToyTracks};

@@ -51,16 +51,15 @@ impl Momenta {
         [x, y, z, &mut e[..stride]]
     }
 
-    /// The tracks at `rows`, taken to have `mass`.
-    pub fn of_tracks(events: &Events, rows: &[u32], mass: f64) -> Self {
+    /// The tracks at `rows`, taken to have `mass`. `scale` is the unit of their `momentum`.
+    pub fn of_tracks(momentum: [Numbers; 3], scale: f64, rows: &[u32], mass: f64) -> Self {
         use Numbers::{F32, F64};
-        let scale = events.scale;
-        match events.momentum {
+        match momentum {
             [F32(x), F32(y), F32(z)] => dispatch!(Level::new(), simd => tracks(simd, [x, y, z], rows, scale, mass)),
             [F64(x), F64(y), F64(z)] => dispatch!(Level::new(), simd => tracks(simd, [x, y, z], rows, scale, mass)),
             mixed => {
                 let ([x, y, z], all) = (mixed.map(|axis| axis.gather(rows, 1.0)), Vec::from_iter(0..rows.len() as u32));
-                Self::of_tracks(&Events { momentum: [F64(&x), F64(&y), F64(&z)], ..events.clone() }, &all, mass)
+                Self::of_tracks([F64(&x), F64(&y), F64(&z)], scale, &all, mass)
             }
         }
     }
@@ -75,7 +74,7 @@ impl Momenta {
             )
         });
         let sum = daughters.reduce(|sum, daughter| sum + &daughter);
-        sum.unwrap_or_else(|| Self::of_tracks(events, &tracks[0], decay.particle.mass()))
+        sum.unwrap_or_else(|| Self::of_tracks(events.momentum, events.scale, &tracks[0], decay.particle.mass()))
     }
 
     /// The sums of entry `lefts[i]` of `left` and entry `rights[i]` of `right`.

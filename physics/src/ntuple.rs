@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use crate::combine::gather;
 use crate::cut::quantity;
 use crate::momenta::Momenta;
-use crate::{Candidates, Decay, Events, Selection};
+use crate::{Candidates, Decay, Events, Numbers, Selection};
 
 const KINEMATICS: [&str; 7] = ["PX", "PY", "PZ", "PE", "P", "PT", "M"];
 
@@ -13,17 +14,19 @@ const KINEMATICS: [&str; 7] = ["PX", "PY", "PZ", "PE", "P", "PT", "M"];
 pub struct NtupleColumn {
     /// Such as `Kplus_PT`.
     pub name: String,
-    /// Whether its values are [`NtupleValues::Integers`].
+    /// Whether its values are [`Values::Integers`].
     pub is_integer: bool,
 }
 
-/// The values of one [`NtupleColumn`].
+/// The values of one column.
 #[derive(Debug, Clone, PartialEq)]
-pub enum NtupleValues {
-    /// Momenta and masses in MeV, or a stored column as it was stored.
-    Reals(Vec<f64>),
+pub enum Values {
     /// PDG ids.
     Integers(Vec<i32>),
+    /// Numbers that were stored in single precision.
+    Singles(Vec<f32>),
+    /// Any other numbers. Momenta and masses are in MeV.
+    Doubles(Vec<f64>),
 }
 
 impl Selection {
@@ -36,11 +39,6 @@ impl Selection {
             prefixes.push(names.find(|name| !prefixes.contains(name)).expect("numbers do not run out"));
         }
         prefixes
-    }
-
-    /// The name of the column that holds the candidate's mass.
-    pub fn mass_column(&self) -> String {
-        format!("{}_M", self.prefixes()[0])
     }
 
     /// The columns of [`Selection::ntuple`]. A conjugate candidate keeps the names, so its charge shows in `_ID`.
@@ -63,58 +61,84 @@ impl Selection {
         columns
     }
 
-    /// The table of `some` of the last vertex's candidates.
-    pub fn ntuple(&self, events: &Events, found: &Candidates, some: Range<usize>) -> Vec<NtupleValues> {
+    /// The names of the columns of [`Selection::ingredients`].
+    pub fn ingredient_names(&self) -> Vec<String> {
+        let prefixes = self.prefixes();
+        let tracks = self.decays[0].nodes().into_iter().enumerate().filter(|(_, node)| node.is_track());
+        let names = tracks.flat_map(|(position, _)| {
+            let stored =
+                self.columns_by_node[position].iter().map(|&column| format!("stored.{}", self.columns()[column]));
+            let (prefix, names) = (&prefixes[position], ["px", "py", "pz"].map(String::from).into_iter().chain(stored));
+            names.map(move |name| format!("{prefix}.{name}"))
+        });
+        names.collect()
+    }
+
+    /// What the table of `some` of the last vertex's candidates is made from: the values of their tracks, as stored.
+    /// It is a quarter of the table's size, so this is what waits to be written.
+    pub fn ingredients(&self, events: &Events, found: &Candidates, some: Range<usize>) -> Vec<Values> {
         let orders: Vec<Vec<usize>> = self.decays.iter().map(|decay| decay.canonical().1).collect();
-        let variants = &found.variants[some.clone()];
         let mut as_written = vec![vec![0; some.len()]; found.tracks.len()];
         for (track, rows) in found.tracks.iter().enumerate() {
-            for (index, (&variant, &row)) in variants.iter().zip(&rows[some.clone()]).enumerate() {
+            for (index, (&variant, &row)) in found.variants[some.clone()].iter().zip(&rows[some.clone()]).enumerate() {
                 as_written[orders[usize::from(variant)][track]][index] = row;
             }
         }
-        let rows = Vec::from_iter(0..some.len() as u32);
-        let mut table = Table { events, rows, tracks: as_written.into_iter(), nodes: Vec::new() };
+        let tracks = self.decays[0].nodes().into_iter().zip(&self.columns_by_node).filter(|(node, _)| node.is_track());
+        let columns = tracks.zip(&as_written).flat_map(|((_, stored), rows)| {
+            let columns = events.momentum.into_iter().chain(stored.iter().map(|&column| events.stored[column]));
+            columns.map(|column| match column {
+                Numbers::F32(values) => Values::Singles(gather(values, rows)),
+                Numbers::F64(values) => Values::Doubles(gather(values, rows)),
+            })
+        });
+        columns.collect()
+    }
+
+    /// The table of some candidates. `scale` is the unit of the `ingredients`' momenta, in MeV.
+    pub fn ntuple(&self, variants: &[u8], masses: &[f64], ingredients: &[Numbers], scale: f64) -> Vec<Values> {
+        let rows = Vec::from_iter(0..variants.len() as u32);
+        let mut table = Table { selection: self, ingredients, scale, rows, nodes: Vec::new() };
         table.describe(&self.decays[0]);
+        // The very number that was cut on, though it was summed in another order.
+        table.nodes[0][KINEMATICS.len() - 1].copy_from_slice(masses);
         let nodes: Vec<Vec<&Decay>> = self.decays.iter().map(Decay::nodes).collect();
-        let mut columns = Vec::new();
-        for (position, (mut kinematics, tracks)) in table.nodes.into_iter().enumerate() {
-            if position == 0 {
-                // The very number that was cut on, though it was summed in another order.
-                kinematics[KINEMATICS.len() - 1] = found.masses[some.clone()].to_vec();
-            }
+        let columns = table.nodes.into_iter().enumerate().flat_map(|(position, reals)| {
             let ids: Vec<i32> = nodes.iter().map(|nodes| nodes[position].particle.id()).collect();
-            columns.push(NtupleValues::Integers(variants.iter().map(|&variant| ids[usize::from(variant)]).collect()));
-            let stored =
-                self.columns_by_node[position].iter().map(|&column| events.stored[column].gather(&tracks, 1.0));
-            columns.extend(kinematics.into_iter().chain(stored).map(NtupleValues::Reals));
-        }
-        columns
+            let ids = Values::Integers(variants.iter().map(|&variant| ids[usize::from(variant)]).collect());
+            [ids].into_iter().chain(reals.into_iter().map(Values::Doubles))
+        });
+        columns.collect()
     }
 }
 
 struct Table<'a> {
-    events: &'a Events<'a>,
+    selection: &'a Selection,
+    /// Those of the tracks that are still to be described.
+    ingredients: &'a [Numbers<'a>],
+    scale: f64,
     /// Every row of the table.
     rows: Vec<u32>,
-    /// The rows of the tracks that are still to be described, in the order of the descriptor.
-    tracks: std::vec::IntoIter<Vec<u32>>,
-    /// For each particle, before its daughters: its kinematics and, for a track, its rows in the events.
-    nodes: Vec<(Vec<Vec<f64>>, Vec<u32>)>,
+    /// For each particle, before its daughters: its kinematics and its stored columns.
+    nodes: Vec<Vec<Vec<f64>>>,
 }
 
 impl Table<'_> {
     /// Fills in `node` and its daughters, and returns its momenta.
     fn describe(&mut self, node: &Decay) -> Momenta {
-        let position = self.nodes.len();
-        self.nodes.push(Default::default());
-        let daughters = node.daughters.iter().map(|daughter| self.describe(daughter));
-        let momenta = daughters.reduce(|sum, daughter| sum + &daughter).unwrap_or_else(|| {
-            self.nodes[position].1 = self.tracks.next().expect("a column for each track");
-            Momenta::of_tracks(self.events, &self.nodes[position].1, node.particle.mass())
+        let (position, mut stored) = (self.nodes.len(), &[][..]);
+        self.nodes.push(Vec::new());
+        let sum = node.daughters.iter().map(|daughter| self.describe(daughter)).reduce(|sum, daughter| sum + &daughter);
+        let momenta = sum.unwrap_or_else(|| {
+            let own = self.ingredients.split_off(..3 + self.selection.columns_by_node[position].len());
+            let (&momentum, rest) = own.and_then(<[_]>::split_first_chunk).expect("each track has its ingredients");
+            stored = rest;
+            Momenta::of_tracks(momentum, self.scale, &self.rows, node.particle.mass())
         });
-        let column = |name| quantity(name, node).expect("a known functor").0.evaluate(&momenta, &self.rows);
-        self.nodes[position].0 = KINEMATICS.map(column).into();
+        let kinematics =
+            KINEMATICS.map(|name| quantity(name, node).expect("a known functor").0.evaluate(&momenta, &self.rows));
+        self.nodes[position] =
+            kinematics.into_iter().chain(stored.iter().map(|column| column.gather(&self.rows, 1.0))).collect();
         momenta
     }
 }

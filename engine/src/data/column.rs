@@ -136,6 +136,22 @@ impl Column {
         )
     }
 
+    /// Plain columns of one type, one after another. A single one is not copied.
+    ///
+    /// # Panics
+    /// If they are not that.
+    pub fn concat(parts: &[Column]) -> Column {
+        fn join<T: Element>(_: &[T], parts: &[Column]) -> Column {
+            let parts = parts.iter().map(|part| part.values::<T>().expect("the parts have one type"));
+            parts.collect::<Vec<_>>().concat().into()
+        }
+        match parts {
+            [] => Vec::<f64>::new().into(),
+            [only] => only.clone(),
+            [first, ..] => with_numbers!(first, values => join(values, parts), _ => panic!("the parts are plain")),
+        }
+    }
+
     /// The given rows, one range after another. A single range of numbers shares this column's buffer.
     pub fn take(&self, ranges: &[Range<u32>]) -> Column {
         with_numbers!(self, values => take_numbers(values, ranges),

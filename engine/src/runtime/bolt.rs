@@ -19,6 +19,7 @@ pub(crate) struct BoltExecutor {
 impl Executor for BoltExecutor {
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
         let out = &mut self.out;
+        out.emitter.now = now;
         let Some(bolt) = self.instance.get(shared, now, &mut out.emitter.counts)? else { return Ok(Outcome::Idle) };
         if !out.emitter.poll_room(&self.waker) {
             return Ok(Outcome::NeedsRoom);

@@ -75,6 +75,7 @@ impl Executor for SpoutExecutor {
 
 impl Driver {
     fn drive(&mut self, spout: &mut dyn Spout, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
+        self.out.emitter.now = now;
         let open = self.out.pending.len();
         self.apply_report(spout, task, now.as_nanos() as u64)?;
         if self.check_at.take_if(|at| *at <= now).is_some() {

@@ -37,7 +37,7 @@ impl List {
             let Some(line) = filter.charge_lines[side] else { return Self::default() };
             let (rows, offsets) = passing.of_charge(events.charge, side == 0, events.offsets);
             flow[line].add(passing.len(), rows.len());
-            let momenta = Momenta::of_tracks(events, &rows, filter.mass);
+            let momenta = Momenta::of_tracks(events.momentum, events.scale, &rows, filter.mass);
             Self { particles: Particles { momenta, events: Vec::new(), tracks: vec![rows] }, offsets }
         })
     }

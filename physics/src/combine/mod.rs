@@ -224,7 +224,7 @@ impl Search<'_> {
     }
 }
 
-fn gather<T: Copy>(values: &[T], indexes: &[u32]) -> Vec<T> {
+pub(crate) fn gather<T: Copy>(values: &[T], indexes: &[u32]) -> Vec<T> {
     indexes.iter().map(|&index| values[index as usize]).collect()
 }
 

@@ -26,9 +26,8 @@ impl Subject for Tracks<'_> {
         match primitive {
             Primitive::Stored(column) => stored[column].gather(rows, 1.0),
             Primitive::Component(axis @ 0..3) => momentum[axis].gather(rows, *scale),
-            _ => {
-                Momenta::of_tracks(self.events, rows, self.mass).load(primitive, &Vec::from_iter(0..rows.len() as u32))
-            }
+            _ => Momenta::of_tracks(*momentum, *scale, rows, self.mass)
+                .load(primitive, &Vec::from_iter(0..rows.len() as u32)),
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::input::{Inputs, check_overrides};
 use crate::ledger::{Committed, Ledger, Store, Tally};
 use crate::output::{CANDIDATES_FORMAT, CANDIDATES_NOTE, OutputFile};
-use crate::plan::{Plan, PlanArgs, RUN};
+use crate::plan::{Plan, PlanArgs};
 use crate::{Destination, Error, EventLayout, SelectionSpec, SelectionSummary, Summary, Wiring, wiring};
 
 /// How often the caller hears of progress, and can stop the job.
@@ -32,7 +32,7 @@ pub struct Limits {
     /// The rows in a unit of work and of replay. Starting one costs a block of each column, so it spans many.
     #[serde(rename = "gale.select.split.rows")]
     pub split_rows: NonZeroU64,
-    /// The rows that go through the topology together. Their columns should fit in a core's second-level cache.
+    /// The rows that go through the topology together. Their columns should fit in a core's share of the cache.
     #[serde(rename = "gale.select.piece.rows")]
     pub piece_rows: NonZeroUsize,
     /// The attempts at one split after which the job fails.
@@ -50,9 +50,9 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             split_rows: const { NonZeroU64::new(1 << 20).unwrap() },
-            piece_rows: const { NonZeroUsize::new(1 << 15).unwrap() },
+            piece_rows: const { NonZeroUsize::new(1 << 16).unwrap() },
             attempts: const { NonZeroU32::new(8).unwrap() },
-            staging_bytes: 32 << 20,
+            staging_bytes: 16 << 20,
             scratch_dir: None,
         }
     }
@@ -117,7 +117,7 @@ impl Job {
                 limits.piece_rows
             )));
         }
-        let plan = Plan::new(PlanArgs { selection, all_columns: out.is_some() })?;
+        let plan = Plan::new(PlanArgs { selection, writes_candidates: out.is_some() })?;
         check_overrides(&plan.args.selection.input, plan.selection.columns())?;
         let mut topology = wiring::topology(&plan, Config { timeout_only_stalled: true, ..config });
         for (component, tasks) in parallelism {
@@ -176,7 +176,9 @@ impl PreparedJob {
                 tally.merge(part.tally);
                 part.fragments.into_iter().try_for_each(|records| fragments.add(records, watch))?;
                 if let Some(output) = &mut output {
-                    merge_candidates(part.candidates, store, |columns| watch().and_then(|()| output.write(columns)))?;
+                    merge_candidates(part.candidates, store, |columns| {
+                        watch().and_then(|()| output.write(&plan.output(columns)))
+                    })?;
                 }
             }
             let Some(joined) = fragments.join(&inputs, &mut || monitor.look())? else {
@@ -215,7 +217,7 @@ fn create_output(out: &Destination, plan: &Plan, inputs: &Inputs) -> Result<Outp
         ("gale.selection", serde_json::json!(plan.args.selection).to_string()),
         ("gale.inputs", serde_json::json!(paths).to_string()),
     ];
-    OutputFile::create(out, &plan.candidate_fields()[RUN..], notes.map(|(name, text)| (name.to_owned(), text)).into())
+    OutputFile::create(out, &plan.output_fields(), notes.map(|(name, text)| (name.to_owned(), text)).into())
 }
 
 /// Keeps an eye on the engine and on the caller.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gale_engine::{Batch, Column, Context};
-use gale_physics::{CutLine, Events, Numbers, Passed, Selection};
+use gale_physics::{CutLine, Events, Numbers, Passed, Selection, Values};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,7 @@ pub(crate) const TRACKS: usize = 5;
 pub(crate) const CHARGE: usize = 3;
 /// In the stream of candidates.
 pub(crate) const CANDIDATE_NUMBER: usize = 5;
+pub(crate) const MASS: usize = 7;
 
 /// One try at one split. Results count only once their attempt is committed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -66,28 +67,31 @@ pub(crate) fn numbers(column: &Column) -> Numbers<'_> {
     column.values().map_or_else(|| Numbers::F64(values(column)), Numbers::F32)
 }
 
+pub(crate) fn column(values: Values) -> Column {
+    match values {
+        Values::Integers(values) => values.into(),
+        Values::Singles(values) => values.into(),
+        Values::Doubles(values) => values.into(),
+    }
+}
+
 /// The arguments of every ELPACO component.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PlanArgs {
     pub selection: SelectionSpec,
-    /// Whether candidates carry all their columns, or only their mass.
-    pub all_columns: bool,
+    /// Whether candidates are written, or only counted.
+    pub writes_candidates: bool,
 }
 
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub args: PlanArgs,
     pub selection: Selection,
-    /// The candidate's mass, in the stream of candidates.
-    pub mass_field: usize,
 }
 
 impl Plan {
     pub fn new(args: PlanArgs) -> Result<Self> {
-        let mut plan = Self { selection: args.selection.compile()?, args, mass_field: 0 };
-        let mass = plan.selection.mass_column();
-        plan.mass_field = plan.candidate_fields().iter().position(|(name, _)| *name == mass).expect("there is a mass");
-        Ok(plan)
+        Ok(Self { selection: args.selection.compile()?, args })
     }
 
     pub fn track_columns(&self) -> usize {
@@ -110,16 +114,36 @@ impl Plan {
         self.event_fields(0).into_iter().chain(["eventSize".to_owned()]).collect()
     }
 
-    /// A row for each candidate, as each field's name and an empty column of its type. The output has those from
-    /// [`RUN`] on.
-    pub fn candidate_fields(&self) -> Vec<(String, Column)> {
-        let typed = |name, integer| (name, if integer { Vec::<i32>::new().into() } else { Vec::<f64>::new().into() });
-        let keys = Self::key_fields().map(|name| (name, Vec::<i64>::new().into()));
-        let counts = ["nCandidate", "totCandidates"].map(|name| typed(name.to_owned(), true));
-        let mass = self.selection.mass_column();
-        let table =
-            self.selection.ntuple_columns().into_iter().filter(|column| self.args.all_columns || column.name == mass);
-        keys.chain(counts).chain(table.map(|column| typed(column.name, column.is_integer))).collect()
+    /// A row for each candidate. If candidates are written, the ingredients of their table follow.
+    pub fn candidate_fields(&self) -> Vec<String> {
+        let own = ["nCandidate", "totCandidates", "mass", "variant"].map(String::from);
+        let ingredients = self.selection.ingredient_names().into_iter().filter(|_| self.args.writes_candidates);
+        Self::key_fields().chain(own).chain(ingredients).collect()
+    }
+
+    /// The output's fields, each as its name and an empty column of its type.
+    pub fn output_fields(&self) -> Vec<(String, Column)> {
+        let empty = [Vec::<i64>::new().into(), Vec::<i32>::new().into(), Vec::<f64>::new().into()];
+        let shared = self.candidate_fields().into_iter().take(MASS).skip(RUN).zip([0, 0, 1, 1]);
+        let table = self
+            .selection
+            .ntuple_columns()
+            .into_iter()
+            .map(|column| (column.name, if column.is_integer { 1 } else { 2 }));
+        shared.chain(table).map(|(name, kind)| (name, Column::clone(&empty[kind]))).collect()
+    }
+
+    /// The output's columns for some candidates, given their own from [`RUN`] on.
+    pub fn output(&self, candidates: &[Column]) -> Vec<Column> {
+        let [masses, variants, ingredients @ ..] = &candidates[MASS - RUN..] else { panic!("{MISMATCH}") };
+        let (variants, ingredients) =
+            (bytemuck::cast_slice(values::<i8>(variants)), Vec::from_iter(ingredients.iter().map(numbers)));
+        let table = self.selection.ntuple(variants, values(masses), &ingredients, self.scale());
+        candidates[..MASS - RUN].iter().cloned().chain(table.into_iter().map(column)).collect()
+    }
+
+    fn scale(&self) -> f64 {
+        self.args.selection.input.units.unwrap_or_default().mev()
     }
 
     /// The lines of the cut flow: the selection's own, and then the checks on the input.
@@ -150,7 +174,7 @@ impl Plan {
         Events {
             offsets: list(&tracks[0]).0,
             momentum: [0, 1, 2].map(|axis| numbers(items(axis))),
-            scale: self.args.selection.input.units.unwrap_or_default().mev(),
+            scale: self.scale(),
             charge: values(items(CHARGE)),
             stored: (CHARGE + 1..tracks.len()).map(|column| numbers(items(column))).collect(),
         }

@@ -31,8 +31,7 @@ pub(crate) fn topology(plan: &Plan, config: Config) -> Topology {
         .stream(TALLY, tally.clone());
     let (vertices, mut chain) = (plan.selection.vertices(), vec![GROUP_EVENTS]);
     for (done, vertex) in (1..).zip(vertices) {
-        let candidates = || plan.candidate_fields().into_iter().map(|(name, _)| name).collect();
-        let fields = if done < vertices.len() { plan.event_fields(done) } else { candidates() };
+        let fields = if done < vertices.len() { plan.event_fields(done) } else { plan.candidate_fields() };
         let combiner = topology.bolt(&vertex.name, COMBINER).input(chain[done - 1], Grouping::Shuffle);
         combiner.fields(fields).stream(TALLY, tally.clone());
         chain.push(&vertex.name);

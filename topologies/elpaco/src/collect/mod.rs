@@ -15,6 +15,9 @@ use crate::error::Result;
 use crate::ledger::{Store, Stored};
 use crate::plan::{CANDIDATE_NUMBER, ROW, RUN, values};
 
+/// Under the paper's wiring, batches interleave event by event. Such slices are joined before they are written.
+const WRITE_ROWS_MIN: usize = 1024;
+
 /// Asked now and then during long work. An error stops the work.
 pub(crate) type Watch<'a> = &'a mut dyn FnMut() -> Result;
 
@@ -32,6 +35,7 @@ pub(crate) fn merge_candidates(
     let mut heads: BinaryHeap<_> =
         batches.iter().enumerate().map(|(batch, (first, _))| Reverse((*first, batch, 0))).collect();
     let mut batches: Vec<_> = batches.into_iter().map(|(_, stored)| (Some(stored), Vec::new())).collect();
+    let (mut slices, mut waiting): (Vec<Vec<Column>>, _) = (Vec::new(), 0);
     while let Some(Reverse((_, batch, start))) = heads.pop() {
         let (stored, columns) = &mut batches[batch];
         if let Some(stored) = stored.take() {
@@ -42,10 +46,17 @@ pub(crate) fn merge_candidates(
             |row: usize| heads.peek().is_some_and(|Reverse((next, ..))| position(columns, row) > *next);
         let end = if is_behind_another(rows - 1) { (start..rows).find(|&row| is_behind_another(row)) } else { None };
         let some = start as u32..end.unwrap_or(rows) as u32;
-        write(&columns[RUN - ROW..].iter().map(|column| column.take(std::slice::from_ref(&some))).collect::<Vec<_>>())?;
+        slices.push(columns[RUN - ROW..].iter().map(|column| column.take(std::slice::from_ref(&some))).collect());
+        waiting += some.len();
         match end {
             Some(end) => heads.push(Reverse((position(columns, end), batch, end))),
             None => columns.clear(),
+        }
+        if waiting >= WRITE_ROWS_MIN || heads.is_empty() {
+            let joined =
+                |field: usize| Column::concat(&Vec::from_iter(slices.iter().map(|slice| slice[field].clone())));
+            write(&Vec::from_iter((0..slices[0].len()).map(joined)))?;
+            (slices, waiting) = (Vec::new(), 0);
         }
     }
     Ok(())

@@ -49,7 +49,7 @@ impl<'a> Sorter<'a> {
     /// Adds whole records.
     pub fn extend(&mut self, records: &[i64], watch: Watch) -> Result {
         if !self.unsorted.is_empty()
-            && size_of_val(&self.unsorted[..]) + size_of_val(records) > self.store.budget_bytes() / 3
+            && size_of_val(&self.unsorted[..]) + size_of_val(records) > self.store.budget_bytes() / 2
         {
             self.spill(0, |sorter, visit| sorter.drain_unsorted(visit))?;
             while let Some(oldest) = self.files.len().checked_sub(FAN_IN)

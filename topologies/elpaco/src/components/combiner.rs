@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use gale_engine::{Batch, BatchBolt, Column, ComponentError, Context, DEFAULT_STREAM, Input, Output, Result, Stream};
-use gale_physics::{Candidates, CombineSink, Events, NtupleValues, combine};
+use gale_physics::{Candidates, CombineSink, Events, combine};
 
 use super::{TALLY, include, tally};
 use crate::input::Key;
-use crate::plan::{Attempt, EVENT, Plan, ROW, RUN, TRACKS, list, values};
+use crate::plan::{Attempt, EVENT, Plan, ROW, RUN, TRACKS, column, list, values};
 
-/// With all their columns, this many candidates take about half a megabyte.
-const CANDIDATES_PER_BATCH: usize = 1024;
+/// With their ingredients, this many candidates take some hundreds of kilobytes.
+const CANDIDATES_PER_BATCH: usize = 4096;
 
 pub(super) struct Combiner {
     plan: Arc<Plan>,
@@ -110,16 +110,12 @@ impl Sink<'_> {
                 found.events[some.clone()].iter().map(|&event| key[event as usize]).collect::<Vec<_>>().into()
             });
             let counts = [&numbers, &totals].map(|counts| counts[some.clone()].to_vec().into());
-            let table = if plan.args.all_columns {
-                plan.selection.ntuple(self.events, found, some.clone())
-            } else {
-                vec![NtupleValues::Reals(found.masses[some.clone()].to_vec())]
-            };
-            let table = table.into_iter().map(|column| match column {
-                NtupleValues::Reals(values) => values.into(),
-                NtupleValues::Integers(values) => values.into(),
-            });
-            self.out.emit_batch(self.combiner.found, &self.attempt.batch(keys.chain(counts).chain(table)));
+            let variants = bytemuck::cast_slice::<u8, i8>(&found.variants[some.clone()]).to_vec();
+            let own = [found.masses[some.clone()].to_vec().into(), variants.into()];
+            let ingredients =
+                plan.args.writes_candidates.then(|| plan.selection.ingredients(self.events, found, some.clone()));
+            let columns = keys.chain(counts).chain(own).chain(ingredients.into_iter().flatten().map(column));
+            self.out.emit_batch(self.combiner.found, &self.attempt.batch(columns));
         }
     }
 }

@@ -7,17 +7,16 @@ use gale_engine::{BatchBolt, Input, Output, Result};
 use super::{FRAGMENTS, TALLY};
 use crate::collect::position;
 use crate::ledger::Ledger;
-use crate::plan::{ATTEMPT_FIELDS, Attempt, Plan, ROW, list, values};
+use crate::plan::{ATTEMPT_FIELDS, Attempt, MASS, Plan, ROW, list, values};
 
 pub(super) struct WriteCandidates {
     ledger: Arc<Ledger>,
-    mass_field: usize,
     keeps_candidates: bool,
 }
 
 impl WriteCandidates {
     pub fn new(plan: &Plan, ledger: Arc<Ledger>) -> Self {
-        Self { ledger, mass_field: plan.mass_field, keeps_candidates: plan.args.all_columns }
+        Self { ledger, keeps_candidates: plan.args.writes_candidates }
     }
 }
 
@@ -42,7 +41,7 @@ impl BatchBolt for WriteCandidates {
                 let columns = batch.columns();
                 let kept = self.keeps_candidates.then(|| store(&columns[ROW..])).transpose()?;
                 ledger.stage(attempt, |part| {
-                    part.tally.masses.fill(values(&columns[self.mass_field]));
+                    part.tally.masses.fill(values(&columns[MASS]));
                     part.candidates.extend(kept.map(|stored| (position(&columns[ROW..], 0), stored)));
                 });
             }

@@ -22,7 +22,7 @@ use crate::input::{KeyOrder, Split};
 use crate::plan::Attempt;
 
 /// No split is handed out while the collector is this far behind with parts that it could take.
-const BACKLOG_BYTES_MAX: usize = 8 << 20;
+const BACKLOG_BYTES_MAX: usize = 4 << 20;
 /// Nor one this far past a split that is not committed yet.
 const LEAD_SPLITS_MAX: usize = 8192;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gale_engine::{Column, Element};
+use gale_engine::Column;
 
 use super::OrcFile;
 use super::stripe::StripeColumn;
@@ -56,19 +56,11 @@ impl OrcCursor {
     }
 }
 
-fn concat<T: Element>(parts: &[Column]) -> Column {
-    parts.iter().filter_map(Column::values::<T>).collect::<Vec<_>>().concat().into()
-}
-
 impl Cursor for OrcCursor {
     fn numbers(&mut self, rows: usize) -> Result<Column> {
         let mut parts = Vec::new();
         self.read(rows, |column, rows, _| column.numbers(rows).map(|part| parts.push(part)))?;
-        Ok(match &parts[..] {
-            [_] => parts.remove(0),
-            [Column::F32(_), ..] => concat::<f32>(&parts),
-            _ => concat::<f64>(&parts),
-        })
+        Ok(Column::concat(&parts))
     }
 
     fn signs(&mut self, rows: usize) -> Result<Vec<i8>> {

@@ -33,7 +33,7 @@ pub(crate) struct Momenta {
 
 impl Momenta {
     fn zeros(len: usize) -> Self {
-        Self { values: vec![0.0; 4 * (len + PADDING)], len }
+        Self { values: vec![0.0; 4 * (len + PADDING).next_multiple_of(8)], len }
     }
 
     #[inline(always)]
@@ -53,15 +53,33 @@ impl Momenta {
 
     /// The tracks at `rows`, taken to have `mass`. `scale` is the unit of their `momentum`.
     pub fn of_tracks(momentum: [Numbers; 3], scale: f64, rows: &[u32], mass: f64) -> Self {
+        let [momenta] = Self::of_track_lists(momentum, scale, [rows], mass);
+        momenta
+    }
+
+    /// As [`Momenta::of_tracks`] for each list. They are fetched in turns, so the columns pass through cache once.
+    pub fn of_track_lists<const N: usize>(
+        momentum: [Numbers; 3],
+        scale: f64,
+        lists: [&[u32]; N],
+        mass: f64,
+    ) -> [Self; N] {
         use Numbers::{F32, F64};
+        let mut out = lists.map(|rows| Self::zeros(rows.len()));
         match momentum {
-            [F32(x), F32(y), F32(z)] => dispatch!(Level::new(), simd => tracks(simd, [x, y, z], rows, scale, mass)),
-            [F64(x), F64(y), F64(z)] => dispatch!(Level::new(), simd => tracks(simd, [x, y, z], rows, scale, mass)),
+            [F32(x), F32(y), F32(z)] => {
+                dispatch!(Level::new(), simd => tracks(simd, [x, y, z], &lists, scale, mass, &mut out))
+            }
+            [F64(x), F64(y), F64(z)] => {
+                dispatch!(Level::new(), simd => tracks(simd, [x, y, z], &lists, scale, mass, &mut out))
+            }
             mixed => {
-                let ([x, y, z], all) = (mixed.map(|axis| axis.gather(rows, 1.0)), Vec::from_iter(0..rows.len() as u32));
-                Self::of_tracks([F64(&x), F64(&y), F64(&z)], scale, &all, mass)
+                let all = Vec::from_iter(0..mixed[0].len() as u32);
+                let [x, y, z] = mixed.map(|axis| axis.gather(&all, 1.0));
+                return Self::of_track_lists([F64(&x), F64(&y), F64(&z)], scale, lists, mass);
             }
         }
+        out
     }
 
     /// Candidates for `decay`, given a column of rows for each of its tracks.
@@ -116,27 +134,34 @@ impl Add<&Momenta> for Momenta {
 }
 
 #[simd]
-fn tracks<S: Simd, T: Real>(simd: S, [px, py, pz]: [&[T]; 3], rows: &[u32], scale: f64, mass: f64) -> Momenta {
+fn tracks<S: Simd, T: Real>(
+    simd: S,
+    [px, py, pz]: [&[T]; 3],
+    lists: &[&[u32]],
+    scale: f64,
+    mass: f64,
+    out: &mut [Momenta],
+) {
     /// Enough that the scalar stores have landed before the vector loads want them.
-    const STRIDE: usize = 256;
-    let (mut momenta, (py, pz)) = (Momenta::zeros(rows.len()), (&py[..px.len()], &pz[..px.len()]));
-    let ([xs, ys, zs, es], mut stored) = (momenta.axes_mut(), [[T::default(); STRIDE]; 3]);
-    for (stride, rows) in rows.chunks(STRIDE).enumerate() {
-        for (at, &row) in (0..STRIDE).zip(rows) {
-            (stored[0][at], stored[1][at], stored[2][at]) = (px[row as usize], py[row as usize], pz[row as usize]);
-        }
-        for at in (0..rows.len()).step_by(16) {
-            let (x, y, z) =
-                (T::load(simd, &stored[0][at..]), T::load(simd, &stored[1][at..]), T::load(simd, &stored[2][at..]));
-            for half in 0..2 {
-                let (x, y, z, out) =
-                    (x[half] * scale, y[half] * scale, z[half] * scale, stride * STRIDE + at + 8 * half);
-                x.store_slice(&mut xs[out..out + 8]);
-                y.store_slice(&mut ys[out..out + 8]);
-                z.store_slice(&mut zs[out..out + 8]);
-                (x * x + y * y + z * z + mass * mass).sqrt().store_slice(&mut es[out..out + 8]);
+    const STRIDE: usize = 128;
+    let ((py, pz), mut stored) = ((&py[..px.len()], &pz[..px.len()]), [[T::default(); STRIDE]; 3]);
+    for start in (0..lists.iter().map(|rows| rows.len()).max().unwrap_or(0)).step_by(STRIDE) {
+        for (rows, momenta) in lists.iter().zip(&mut *out) {
+            let (rows, [xs, ys, zs, es]) = (rows.get(start..).unwrap_or_default(), momenta.axes_mut());
+            for (at, &row) in (0..STRIDE).zip(rows) {
+                (stored[0][at], stored[1][at], stored[2][at]) = (px[row as usize], py[row as usize], pz[row as usize]);
+            }
+            for at in (0..rows.len().min(STRIDE)).step_by(16) {
+                let (x, y, z) =
+                    (T::load(simd, &stored[0][at..]), T::load(simd, &stored[1][at..]), T::load(simd, &stored[2][at..]));
+                for half in 0..2 {
+                    let (x, y, z, to) = (x[half] * scale, y[half] * scale, z[half] * scale, start + at + 8 * half);
+                    x.store_slice(&mut xs[to..to + 8]);
+                    y.store_slice(&mut ys[to..to + 8]);
+                    z.store_slice(&mut zs[to..to + 8]);
+                    (x * x + y * y + z * z + mass * mass).sqrt().store_slice(&mut es[to..to + 8]);
+                }
             }
         }
     }
-    momenta
 }

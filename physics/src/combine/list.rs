@@ -33,12 +33,17 @@ impl List {
             passing.retain(&counted.test, &Tracks { events, mass: filter.mass });
             flow[counted.line].add(reached, passing.len());
         }
-        [0, 1].map(|side| {
-            let Some(line) = filter.charge_lines[side] else { return Self::default() };
+        let [plus, minus] = [0, 1].map(|side| {
+            let Some(line) = filter.charge_lines[side] else { return Default::default() };
             let (rows, offsets) = passing.of_charge(events.charge, side == 0, events.offsets);
             flow[line].add(passing.len(), rows.len());
-            let momenta = Momenta::of_tracks(events.momentum, events.scale, &rows, filter.mass);
-            Self { particles: Particles { momenta, events: Vec::new(), tracks: vec![rows] }, offsets }
+            (rows, offsets)
+        });
+        let [pluses, minuses] =
+            Momenta::of_track_lists(events.momentum, events.scale, [&plus.0, &minus.0], filter.mass);
+        [(plus, pluses), (minus, minuses)].map(|((rows, offsets), momenta)| Self {
+            particles: Particles { momenta, events: Vec::new(), tracks: vec![rows] },
+            offsets,
         })
     }
 

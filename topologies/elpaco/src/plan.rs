@@ -114,11 +114,13 @@ impl Plan {
         self.event_fields(0).into_iter().chain(["eventSize".to_owned()]).collect()
     }
 
-    /// A row for each candidate. If candidates are written, the ingredients of their table follow.
+    /// A row for each candidate, with the ingredients of its table, or with only its mass if it is not written.
     pub fn candidate_fields(&self) -> Vec<String> {
+        if !self.args.writes_candidates {
+            return ATTEMPT_FIELDS.into_iter().chain(["mass"]).map(String::from).collect();
+        }
         let own = ["nCandidate", "totCandidates", "mass", "variant"].map(String::from);
-        let ingredients = self.selection.ingredient_names().into_iter().filter(|_| self.args.writes_candidates);
-        Self::key_fields().chain(own).chain(ingredients).collect()
+        Self::key_fields().chain(own).chain(self.selection.ingredient_names()).collect()
     }
 
     /// The output's fields, each as its name and an empty column of its type.

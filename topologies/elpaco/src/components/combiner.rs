@@ -112,9 +112,8 @@ impl Sink<'_> {
             let counts = [&numbers, &totals].map(|counts| counts[some.clone()].to_vec().into());
             let variants = bytemuck::cast_slice::<u8, i8>(&found.variants[some.clone()]).to_vec();
             let own = [found.masses[some.clone()].to_vec().into(), variants.into()];
-            let ingredients =
-                plan.args.writes_candidates.then(|| plan.selection.ingredients(self.events, found, some.clone()));
-            let columns = keys.chain(counts).chain(own).chain(ingredients.into_iter().flatten().map(column));
+            let ingredients = plan.selection.ingredients(self.events, found, some.clone());
+            let columns = keys.chain(counts).chain(own).chain(ingredients.into_iter().map(column));
             self.out.emit_batch(self.combiner.found, &self.attempt.batch(columns));
         }
     }
@@ -124,8 +123,10 @@ impl CombineSink for Sink<'_> {
     fn candidates(&mut self, found: &Candidates) {
         if self.combiner.vertex + 1 < self.combiner.plan.selection.vertices().len() {
             self.pass_on_events(found);
-        } else {
+        } else if self.combiner.plan.args.writes_candidates {
             self.emit_candidates(found);
+        } else {
+            self.out.emit_batch(self.combiner.found, &self.attempt.batch([found.masses.clone().into()]));
         }
     }
 

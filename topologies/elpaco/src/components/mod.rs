@@ -39,10 +39,9 @@ pub(crate) fn registry(ledger: &Arc<Ledger>, wiring: Wiring, limits: &Limits) ->
     });
     let plans = cache.clone();
     registry.batch_bolt(GROUP_EVENTS, move |context| GroupEvents::new(context, plans.get(context)?));
-    let plans = cache.clone();
-    registry.batch_bolt(COMBINER, move |context| Combiner::new(context, plans.get(context)?));
+    registry.batch_bolt(COMBINER, move |context| Combiner::new(context, cache.get(context)?));
     let sink = ledger.clone();
-    registry.batch_bolt(WRITE_CANDIDATES, move |context| Ok(WriteCandidates::new(&*cache.get(context)?, sink.clone())));
+    registry.batch_bolt(WRITE_CANDIDATES, move |_| Ok(WriteCandidates { ledger: sink.clone() }));
     registry
 }
 

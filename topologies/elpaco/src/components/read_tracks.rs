@@ -153,7 +153,7 @@ impl Spout for ReadTracks {
 impl Drop for ReadTracks {
     fn drop(&mut self) {
         for &attempt in self.attempts.keys() {
-            self.ledger.abandon(attempt, &"read-tracks was restarted");
+            self.ledger.give_back(attempt);
         }
     }
 }

@@ -7,17 +7,10 @@ use gale_engine::{BatchBolt, Input, Output, Result};
 use super::{FRAGMENTS, TALLY};
 use crate::collect::position;
 use crate::ledger::Ledger;
-use crate::plan::{ATTEMPT_FIELDS, Attempt, MASS, Plan, ROW, list, values};
+use crate::plan::{ATTEMPT_FIELDS, Attempt, MASS, ROW, list, values};
 
 pub(super) struct WriteCandidates {
-    ledger: Arc<Ledger>,
-    keeps_candidates: bool,
-}
-
-impl WriteCandidates {
-    pub fn new(plan: &Plan, ledger: Arc<Ledger>) -> Self {
-        Self { ledger, keeps_candidates: plan.args.writes_candidates }
-    }
+    pub ledger: Arc<Ledger>,
 }
 
 impl BatchBolt for WriteCandidates {
@@ -37,12 +30,13 @@ impl BatchBolt for WriteCandidates {
                 let records = store(std::slice::from_ref(list(records).1))?;
                 ledger.stage(attempt, |part| part.fragments.push(records));
             }
+            (_, [masses]) => ledger.stage(attempt, |part| part.tally.masses.fill(values(masses))),
             _ => {
                 let columns = batch.columns();
-                let kept = self.keeps_candidates.then(|| store(&columns[ROW..])).transpose()?;
+                let stored = store(&columns[ROW..])?;
                 ledger.stage(attempt, |part| {
                     part.tally.masses.fill(values(&columns[MASS]));
-                    part.candidates.extend(kept.map(|stored| (position(&columns[ROW..], 0), stored)));
+                    part.candidates.push((position(&columns[ROW..], 0), stored));
                 });
             }
         }

@@ -142,6 +142,12 @@ impl Ledger {
         };
         state.unclaimed.remove(&split);
         let (rows, attempts) = &mut state.splits[split as usize];
+        if *attempts == self.attempts_max {
+            state.failure =
+                Some(Error::Failed(format!("{rows} failed {attempts} times; the last time, its reader crashed")));
+            self.changed.notify_one();
+            return Claim::Wait;
+        }
         *attempts += 1;
         let attempt = Attempt { split, number: *attempts };
         let part = Part { tally: self.empty.clone(), candidates: Vec::new(), fragments: Vec::new() };
@@ -173,19 +179,23 @@ impl Ledger {
         }
     }
 
-    /// Drops the results of `attempt`, so that its split is tried again, or fails the job after too many.
-    pub fn abandon(&self, attempt: Attempt, cause: &dyn Display) {
-        let split = self.release(|state| {
+    /// Drops the results of `attempt`, so that its split is tried again. Returns the split if the attempt was live.
+    pub fn give_back(&self, attempt: Attempt) -> Option<Split> {
+        self.release(|state| {
             state.live.remove(&attempt)?;
-            state.unclaimed.extend((attempt.number < self.attempts_max).then_some(attempt.split));
-            (!state.closed && state.failure.is_none()).then(|| state.splits[attempt.split as usize].0.clone())
-        });
-        match split {
-            Some(split) if attempt.number < self.attempts_max => tracing::warn!("{split} will be read again: {cause}"),
-            Some(split) => {
-                self.fail(Error::Failed(format!("{split} failed {} times; the last time, {cause}", attempt.number)))
-            }
-            None => {}
+            state.unclaimed.insert(attempt.split);
+            Some(state.splits[attempt.split as usize].0.clone())
+        })
+    }
+
+    /// As [`Ledger::give_back`], but fails the job with `cause` after too many attempts.
+    pub fn abandon(&self, attempt: Attempt, cause: &dyn Display) {
+        if attempt.number == self.attempts_max {
+            let split = self.state.lock().splits[attempt.split as usize].0.clone();
+            self.fail(Error::Failed(format!("{split} failed {} times; the last time, {cause}", attempt.number)));
+        }
+        if let Some(split) = self.give_back(attempt).filter(|_| self.state.lock().failure.is_none()) {
+            tracing::warn!("{split} will be read again: {cause}");
         }
     }
 

@@ -16,7 +16,7 @@ use super::stripe::{ColumnStreams, StripeColumn};
 use crate::error::Result;
 use crate::{Cursor, Field, FieldKind, Layout, ReadError, Table};
 
-const MAGIC: &str = "ORC";
+pub(super) const MAGIC: &str = "ORC";
 /// A block's header has 23 bits for its length.
 const BLOCK_BYTES_MAX: u64 = 1 << 23;
 const BLOCK_BYTES_DEFAULT: u64 = 256 << 10;
@@ -43,7 +43,7 @@ pub struct OrcFile {
 }
 
 /// The postscript of a file of `size` bytes, and where it starts.
-pub(super) fn read_postscript(file: &File, size: u64) -> Result<(PostScript, u64)> {
+fn read_postscript(file: &File, size: u64) -> Result<(PostScript, u64)> {
     let mut tail = vec![0; size.min(256) as usize];
     read_at(file, size - tail.len() as u64, &mut tail)?;
     let Some((&length, before)) = tail.split_last() else {

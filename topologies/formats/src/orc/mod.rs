@@ -1,7 +1,7 @@
 //! Apache ORC.
 //!
-//! orc-rust writes the files and defines the metadata's messages. Numeric columns are decoded here, because the
-//! selection needs what it cannot give: floats without a copy, keys as runs, and a start inside a stripe.
+//! orc-rust defines the metadata's messages, and is the tests' reference. Numeric columns are decoded here,
+//! because the selection needs floats without a copy, keys as runs, and a start inside a stripe.
 
 mod bytes;
 mod codec;

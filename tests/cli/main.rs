@@ -1,0 +1,5 @@
+//! The `gale` command, as its users call it.
+
+mod bad_input;
+mod harness;
+mod select;

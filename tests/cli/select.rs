@@ -1,0 +1,150 @@
+use gale_test_support::{python, shared};
+use serde_json::{Value, json};
+
+use crate::harness::Folder;
+
+fn count_and_mean(summary: &Value) -> (u64, f64) {
+    let selection = &summary["selections"][0];
+    (selection["candidates"].as_u64().unwrap(), selection["mean_mass"].as_f64().unwrap())
+}
+
+#[test]
+fn real_and_simulated_data_give_the_independent_answers() {
+    let cases = [
+        ("pythia_charm_tracks.orc", "ds-phi-pi", "MeV", 16840, 1933.0222),
+        ("pythia_charm_tracks.orc", "d0-k-pi", "MeV", 746, 1863.4524),
+        ("pythia_charm_tracks.orc", "dplus-k-pi-pi", "MeV", 494, 1869.3283),
+        ("cms_dimuon_tracks.orc", "jpsi-mu-mu", "GeV", 9223, 3093.3733),
+    ];
+    for (data, selection, units, candidates, mean) in cases {
+        let Some((data, selection)) =
+            shared(&format!("data/{data}")).zip(shared(&format!("selections/{selection}.yaml")))
+        else {
+            return;
+        };
+        for options in
+            [&[][..], &["--wiring", "paper", "--parallelism", "group-events=120", "-c", "gale.select.split.rows=9000"]]
+        {
+            let arguments = ["select", selection.to_str().unwrap(), data.to_str().unwrap(), "--units", units];
+            let found = count_and_mean(&Folder::new().json(&[&arguments, options].concat()));
+            assert!(found.0 == candidates && (found.1 - mean).abs() < 0.001, "{selection:?}: {found:?}");
+        }
+    }
+}
+
+#[test]
+fn the_demo_shows_both_peaks() {
+    let folder = Folder::new();
+    let text = folder.text(&["demo", "--events", "20000"]);
+    assert!(["↑ D+", "↑ D_s+", "PROBNN_K > 0.3", "█"].iter().all(|part| text.contains(part)), "{text}");
+    let histogram = &folder.json(&["demo", "--events", "20000"])["selections"][0]["histogram"];
+    let around = |mass: f64| {
+        let bin = ((mass - histogram["low"].as_f64().unwrap()) / histogram["bin_width"].as_f64().unwrap()) as usize;
+        (bin - 3..=bin + 3).map(|bin| histogram["counts"][bin].as_u64().unwrap()).sum::<u64>()
+    };
+    assert!(around(1869.66) > 2 * around(1920.0) && around(1968.35) > 3 * around(1920.0), "{histogram}");
+}
+
+#[test]
+fn the_summary_names_the_papers_components_and_accounts_for_every_track() {
+    let folder = Folder::with_tracks(2000);
+    let summary = folder.json(&["select", "ds.yaml", "tracks.orc", "--threads", "3", "--parallelism", "AddPions=5"]);
+    let components = summary["components"].as_array().unwrap();
+    let shape = Vec::from_iter(
+        components.iter().map(|component| json!([component["id"], component["parallelism"], component["failed"]])),
+    );
+    let expected = json!([
+        ["read-tracks", 3, 0],
+        ["group-events", 3, 0],
+        ["CombineKaons", 3, 0],
+        ["AddPions", 5, 0],
+        ["write-candidates", 3, 0]
+    ]);
+    assert_eq!(json!(shape), expected);
+    let rows = &folder.json(&["inspect", "tracks.orc"])["rows"];
+    assert_eq!([&summary["tracks"], &components[0]["acked"], &components[1]["executed"]], [rows; 3]);
+    assert_eq!([&summary["events"], &components[2]["executed"]], [2000; 2]);
+}
+
+#[test]
+fn a_quoted_decay_with_cuts_equals_the_file() {
+    let folder = Folder::with_tracks(2000);
+    let cuts = [
+        "K-: PROBNN_K > 0.3",
+        "K-:PT > 0.25 GeV",
+        "pi+: PROBNN_PI > 0.3 & PT > 250 MeV",
+        "phi: 1007.5 MeV <= M <= 1031.5 MeV",
+        "D_s+: ADMASS(1935 MeV) <= 115 MeV",
+    ];
+    let mut arguments = vec!["select", "[D_s+ -> pi+ (phi(1020) -> K- K+)]cc", "tracks.orc"];
+    arguments.extend(cuts.iter().flat_map(|cut| ["--cut", cut]));
+    assert_eq!(
+        count_and_mean(&folder.json(&arguments)),
+        count_and_mean(&folder.json(&["select", "ds.yaml", "tracks.orc"]))
+    );
+}
+
+#[test]
+fn other_writers_layouts_give_the_same_candidates() {
+    let folder = Folder::with_tracks(1000);
+    let Some(_) = python("rewrite_tracks.py", "numpy, pyarrow", &[&folder.path("tracks.orc"), &folder.path("")]) else {
+        return;
+    };
+    let select = |name: &str| {
+        folder.json(&["select", "ds.yaml", name, "-c", "gale.select.split.rows=7000"])["selections"].clone()
+    };
+    let (expected, names) = (select("tracks.orc"), folder.names());
+    assert_eq!(names.len(), 11);
+    names.iter().filter(|name| name.ends_with(".orc")).for_each(|name| assert_eq!(select(name), expected, "{name}"));
+}
+
+#[test]
+fn apaches_reader_opens_the_candidates() {
+    let folder = Folder::with_tracks(3000);
+    for codec in ["none", "zstd"] {
+        let summary =
+            folder.json(&["select", "ds.yaml", "tracks.orc", "--out", "out.orc", "--force", "--compression", codec]);
+        let Some(read) = python("check_candidates.py", "numpy, pyarrow", &[&folder.path("out.orc")]) else { return };
+        let (read, (candidates, mean)): (Value, _) = (serde_json::from_str(&read).unwrap(), count_and_mean(&summary));
+        assert_eq!(
+            [&read["rows"], &read["events"]],
+            [&json!(candidates), &summary["selections"][0]["events_with_candidates"]]
+        );
+        assert!((read["mean_mass"].as_f64().unwrap() - mean).abs() < 1e-6);
+        assert_eq!(
+            [&read["notes"]["gale.candidates.format"], &read["notes"]["gale.inputs"]],
+            ["1", r#"["tracks.orc"]"#]
+        );
+    }
+}
+
+#[test]
+fn files_folders_and_globs_read_each_file_once_and_never_the_output() {
+    let folder = Folder::with_tracks(100);
+    let bytes = folder.read("tracks.orc");
+    for name in ["data/a.orc", "data/deep/B.ORC", "data/000000_0", "data/.hidden.orc", "data/_temporary/c.orc"] {
+        folder.write(name, &bytes);
+    }
+    folder.write("data/README", "notes");
+    std::os::unix::fs::symlink(folder.path("data"), folder.path("data/loop")).unwrap();
+    let files = |inputs: &[&str]| folder.json(&[&["select", "ds.yaml"], inputs].concat())["files"].as_u64().unwrap();
+    assert_eq!(files(&["data", "--out", "data/out.orc"]), 3);
+    assert_eq!(files(&["data", "data/a.orc", "data/loop/a.orc", "tracks.orc"]), 4);
+    assert_eq!(files(&["data/*.orc"]), 1);
+}
+
+#[test]
+fn inspect_says_how_select_would_read_a_file() {
+    let Some((tracks, other)) = shared("data/cms_dimuon_tracks.orc").zip(shared("orc-examples/TestOrcFile.test1.orc"))
+    else {
+        return;
+    };
+    let text = Folder::new().text(&["inspect", tracks.to_str().unwrap()]);
+    assert!(
+        ["ORC 0.12", "zstd", "200,000 rows", "eventNumber=event", "--units GeV"].iter().all(|part| text.contains(part)),
+        "{text}"
+    );
+    let found = Folder::new().json(&["inspect", other.to_str().unwrap()]);
+    assert_eq!((&found["rows"], &found["fields"][10]), (&json!(2), &json!({"name": "list", "type": "list"})));
+    assert!(found["problem"].as_str().unwrap().contains("no column \"px\""));
+}

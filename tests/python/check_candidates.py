@@ -1,0 +1,27 @@
+"""Reads Ds candidates with Apache's reader and checks their kinematics: check_candidates.py FILE.orc"""
+
+import json
+import sys
+
+import numpy as np
+import pyarrow.orc
+
+table = pyarrow.orc.read_table(sys.argv[1])
+c = {name: table[name].to_numpy() for name in table.column_names}
+for mother, daughters in {"phi_1020": ["Kplus", "Kminus"], "D_splus": ["phi_1020", "piplus"]}.items():
+    for axis in ["PX", "PY", "PZ", "PE"]:
+        np.testing.assert_allclose(c[f"{mother}_{axis}"], sum(c[f"{d}_{axis}"] for d in daughters), atol=1e-6)
+for p in ["D_splus", "phi_1020", "Kplus", "Kminus", "piplus"]:
+    np.testing.assert_allclose(c[f"{p}_PT"], np.hypot(c[f"{p}_PX"], c[f"{p}_PY"]))
+    np.testing.assert_allclose(c[f"{p}_P"], np.hypot(c[f"{p}_PT"], c[f"{p}_PZ"]))
+    np.testing.assert_allclose(c[f"{p}_M"], np.sqrt(c[f"{p}_PE"] ** 2 - c[f"{p}_P"] ** 2), atol=1e-4)
+sign = np.sign(c["D_splus_ID"])
+assert set(sign) == {-1, 1}
+for p, pdg in {"D_splus": 431, "Kplus": 321, "Kminus": -321, "piplus": 211}.items():
+    assert (c[f"{p}_ID"] == sign * pdg).all()
+assert (c["Kplus_ProbNNk"] > 0.3).all() and (c["piplus_ProbNNpi"] > 0.3).all()
+events, firsts, counts = np.unique(c["eventNumber"], return_index=True, return_counts=True)
+assert (c["totCandidates"] == np.repeat(counts, counts)).all()
+assert (c["nCandidate"] == np.arange(len(table)) - np.repeat(firsts, counts)).all()
+notes = {key.decode(): value.decode() for key, value in table.schema.metadata.items()}
+print(json.dumps({"rows": len(table), "events": len(events), "mean_mass": c["D_splus_M"].mean(), "notes": notes}))

@@ -1,0 +1,51 @@
+//! What Gale's tests share: things from outside the project that a test can do without, and seeded repetition.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The top of the repository.
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is two folders down").to_owned()
+}
+
+/// Says that the running test is skipped, and returns `None`. Under `CI`, that is a failure.
+pub fn skip<T>(missing: &str) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "{missing} is missing, and CI may not skip");
+    // The test harness would swallow `eprintln!`.
+    writeln!(std::io::stderr(), "skipped {}: {missing} is missing", std::thread::current().name().unwrap_or("a test"))
+        .ok();
+    None
+}
+
+/// A file or folder of `../shared`, which holds real data and is not part of the repository.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let full = root().join("../shared").join(path);
+    if full.exists() { Some(full) } else { skip(&format!("../shared/{path}")) }
+}
+
+/// Runs a script of `tests/python` with `python3`, if that has the `modules`, and returns what it printed.
+pub fn python(script: &str, modules: &str, arguments: &[&dyn AsRef<OsStr>]) -> Option<String> {
+    let has_modules = Command::new("python3").args(["-c", &format!("import {modules}")]).output();
+    if !has_modules.is_ok_and(|output| output.status.success()) {
+        return skip(&format!("python3 with {modules}"));
+    }
+    let output =
+        Command::new("python3").arg(root().join("tests/python").join(script)).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    Some(String::from_utf8(output.stdout).unwrap())
+}
+
+/// Runs `test` for each of `cases` seeds, and names the one that fails. `GALE_SEED=N` runs only that one, and
+/// `GALE_CASES=N` runs that many.
+pub fn for_seeds(cases: u64, test: impl Fn(u64)) {
+    let setting = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().expect("a number"));
+    for seed in setting("GALE_SEED").map_or(0..setting("GALE_CASES").unwrap_or(cases), |seed| seed..seed + 1) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| test(seed))) {
+            eprintln!("to repeat this failure, set GALE_SEED={seed}");
+            resume_unwind(panic);
+        }
+    }
+}

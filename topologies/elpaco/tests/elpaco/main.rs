@@ -1,0 +1,6 @@
+//! The whole topology, from files of tracks to a file of candidates.
+
+mod brute_force;
+mod events;
+mod faults;
+mod fixture;

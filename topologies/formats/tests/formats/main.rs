@@ -1,0 +1,3 @@
+//! The readers and writers, against orc-rust and Apache's own writers.
+
+mod orc;

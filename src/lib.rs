@@ -35,6 +35,8 @@ enum Verb {
     Inspect(verbs::inspect::Args),
     /// Write toy tracks in the ELPACO paper's schema
     Generate(verbs::generate::Args),
+    /// Run a topology in this process
+    Run(verbs::run::Args),
 }
 
 /// The command line was wrong, as opposed to the data or the machine.
@@ -62,6 +64,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Verb::Demo(args) => verbs::demo::run(args, settings),
         Verb::Select(args) => verbs::select::run(args, settings),
         Verb::Inspect(args) => verbs::inspect::run(args),
+        Verb::Run(args) => verbs::run::run(args, settings),
         Verb::Generate(args) => verbs::generate::run(args),
     }
 }

@@ -15,6 +15,7 @@ use crate::Usage;
 pub(crate) struct Settings {
     pub engine: Config,
     pub select: Limits,
+    pub reference: gale_reference::Options,
 }
 
 /// Parses `NAME=VALUE`.
@@ -31,7 +32,11 @@ impl Settings {
             map.insert(key.clone(), serde_json::from_str(value).unwrap_or_else(|_| value.as_str().into()));
         }
         let mut known = Vec::new();
-        let settings = Self { engine: section(&map, &mut known)?, select: section(&map, &mut known)? };
+        let settings = Self {
+            engine: section(&map, &mut known)?,
+            select: section(&map, &mut known)?,
+            reference: section(&map, &mut known)?,
+        };
         for key in map.keys().filter(|key| !known.contains(key)) {
             // A Storm file has many keys for things that Gale does not need, but Gale's own are all known.
             let problem = format!("the setting {key} has no effect; {}", suggestion(key, &known));

@@ -34,17 +34,28 @@ impl Progress {
         Ok(Self { unit, started: Instant::now(), bar: None, interrupted })
     }
 
+    /// Shows `done` of `total`, and says whether to stop.
     pub fn update(&mut self, done: u64, total: u64) -> ControlFlow<()> {
+        self.show("{wide_bar} {percent:>3}%  {human_pos} of {human_len} {msg}, {eta} left", || (done, total))
+    }
+
+    /// As [`Progress::update`], for work without an end.
+    pub fn count(&mut self, done: impl FnOnce() -> u64) -> ControlFlow<()> {
+        self.show("{spinner} {elapsed}  {human_pos} {msg}, {per_sec:0}", || (done(), u64::MAX))
+    }
+
+    fn show(&mut self, template: &str, measure: impl FnOnce() -> (u64, u64)) -> ControlFlow<()> {
         if self.started.elapsed() >= BAR_DELAY {
             let bar = self.bar.get_or_insert_with(|| {
-                let style = ProgressStyle::with_template(
-                    "{wide_bar} {percent:>3}%  {human_pos} of {human_len} {msg}, {eta} left",
-                );
-                let bar = ProgressBar::new(total).with_style(style.expect("a valid template"));
+                let bar = ProgressBar::no_length()
+                    .with_style(ProgressStyle::with_template(template).expect("a valid template"));
                 bar.with_message(self.unit).with_finish(ProgressFinish::AndClear)
             });
-            bar.set_length(total);
-            bar.set_position(done);
+            if !bar.is_hidden() {
+                let (done, total) = measure();
+                bar.set_length(total);
+                bar.set_position(done);
+            }
         }
         if self.interrupted.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

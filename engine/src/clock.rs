@@ -30,3 +30,34 @@ impl Clock for SystemClock {
         std::thread::park_timeout(deadline.saturating_sub(self.now()));
     }
 }
+
+/// Ends a step after half a millisecond. It reads the clock less often the quicker the work turns out to be.
+pub(crate) struct Pacer<'a> {
+    clock: &'a dyn Clock,
+    end: Duration,
+    last_look: Duration,
+    stride: u32,
+    calls_left: u32,
+}
+
+impl<'a> Pacer<'a> {
+    const STEP: Duration = Duration::from_micros(500);
+    const STRIDE_MAX: u32 = 64;
+
+    pub fn new(clock: &'a dyn Clock, now: Duration) -> Self {
+        Self { clock, end: now + Self::STEP, last_look: now, stride: 1, calls_left: 1 }
+    }
+
+    #[inline(always)]
+    pub fn has_time(&mut self) -> bool {
+        self.calls_left -= 1;
+        self.calls_left > 0 || self.look()
+    }
+
+    fn look(&mut self) -> bool {
+        let now = self.clock.now();
+        self.stride = if now - self.last_look < Self::STEP / 16 { (2 * self.stride).min(Self::STRIDE_MAX) } else { 1 };
+        (self.last_look, self.calls_left) = (now, self.stride);
+        now < self.end
+    }
+}

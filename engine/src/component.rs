@@ -1,19 +1,15 @@
-//! The traits that spouts and bolts implement, and what the engine tells them.
+//! The traits that spouts and bolts implement. Each has one required method.
 
-use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Batch, Component, ComponentError, Failure, MessageId, Output, Result, SpoutOutput, Stream, Subscription, Topology,
+    Batch, Failure, MessageId, Output, Result, SpoutOutput, States, Subscription, TaskId, Tuple, ValueRef, Window,
 };
 
-/// Identifies a task within a run. Ids count from 1 through the components sorted by name, as in Storm.
-pub type TaskId = u32;
-
-/// A source of tuples.
+/// A source of tuples. Its methods may block.
 pub trait Spout: Send {
     /// Emits some tuples, or none, and says when to ask again. An error that is not fatal restarts the spout.
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next>;
@@ -29,6 +25,16 @@ pub trait Spout: Send {
         let _ = (id, cause);
         Ok(())
     }
+
+    /// Called before the first [`Spout::next`], and again after each [`Spout::deactivate`].
+    fn activate(&mut self) -> Result {
+        Ok(())
+    }
+
+    /// It will not be asked for new tuples for now. Acks and fails still arrive.
+    fn deactivate(&mut self) -> Result {
+        Ok(())
+    }
 }
 
 /// When a spout wants [`Spout::next`] to be called again. An ack or a fail always leads to another call.
@@ -36,22 +42,47 @@ pub trait Spout: Send {
 pub enum Next {
     /// As soon as there is room downstream.
     Ready,
+    /// It found nothing. It is asked again after a millisecond, and ever less often, down to eight times a second.
+    Idle,
     /// After this long.
     After(Duration),
-    /// When its [`Context::waker`] is woken.
+    /// When its [`Context::waker`](crate::Context::waker) is woken.
     Wait,
     /// It has nothing more to emit. The run ends when every spout is done and every tree is settled.
     Done,
 }
 
+/// A bolt that works on one tuple at a time. Its methods may block.
+pub trait Bolt: Send {
+    /// Processes one tuple. What it emits is anchored to the tuple, which is acked on `Ok` and failed on `Err`, unless
+    /// the bolt took it over with [`Output::hold`].
+    fn execute(&mut self, tuple: &Tuple, out: &mut Output) -> Result;
+
+    /// Called at the interval of [`Component::tick_every`](crate::Component::tick_every). An error restarts the bolt.
+    fn tick(&mut self, out: &mut Output) -> Result {
+        let _ = out;
+        Ok(())
+    }
+
+    /// No more input is coming: emit or settle whatever is held back. It is called again if a replay brings more.
+    fn finish(&mut self, out: &mut Output) -> Result {
+        let _ = out;
+        Ok(())
+    }
+}
+
 /// A bolt that works on whole batches.
 pub trait BatchBolt: Send {
-    /// Processes one batch. What it emits is anchored to the batch, which is acked on `Ok` and failed on `Err`, unless
-    /// the bolt took it over with [`Output::hold`].
+    /// As [`Bolt::execute`], with one outcome for the whole batch.
     fn execute(&mut self, input: &Input, out: &mut Output) -> Result;
 
-    /// The spouts are done and all of their tuples have arrived: emit or settle whatever is held back. It is called
-    /// again if a replay brings more input.
+    /// As [`Bolt::tick`].
+    fn tick(&mut self, out: &mut Output) -> Result {
+        let _ = out;
+        Ok(())
+    }
+
+    /// As [`Bolt::finish`].
     fn finish(&mut self, out: &mut Output) -> Result {
         let _ = out;
         Ok(())
@@ -69,49 +100,49 @@ pub struct Input<'a> {
     pub source_task: TaskId,
 }
 
-/// A task's place in its topology. Its component is constructed from this.
-#[derive(Debug, Clone)]
-pub struct Context {
-    pub(crate) topology: Arc<Topology>,
-    pub(crate) component: usize,
-    pub(crate) task: TaskId,
-    pub(crate) index: usize,
-    pub(crate) waker: Waker,
+/// A bolt whose state the engine keeps, checkpoints and moves. The key is the fields that its inputs are grouped by.
+pub trait KeyedBolt: Send {
+    /// What is kept for one key.
+    type State: Default + Serialize + DeserializeOwned + Send + 'static;
+
+    /// As [`Bolt::execute`], with the state of the tuple's key.
+    fn execute(&mut self, tuple: &Tuple, state: &mut Self::State, out: &mut Output) -> Result;
+
+    /// Whether a state, as [`KeyedBolt::execute`] left it, is to be forgotten.
+    fn is_spent(state: &Self::State) -> bool {
+        let _ = state;
+        false
+    }
+
+    /// As [`Bolt::tick`], with the states of this task's keys.
+    fn tick(&mut self, states: &mut States<Self::State>, out: &mut Output) -> Result {
+        let _ = (states, out);
+        Ok(())
+    }
+
+    /// As [`Bolt::finish`], with the states of this task's keys.
+    fn finish(&mut self, states: &mut States<Self::State>, out: &mut Output) -> Result {
+        let _ = (states, out);
+        Ok(())
+    }
 }
 
-impl Context {
-    /// The whole topology.
-    pub fn topology(&self) -> &Topology {
-        &self.topology
-    }
+/// A bolt that works on the windows that [`Component::window`](crate::Component::window) describes.
+pub trait WindowedBolt: Send {
+    /// Processes one window. What it emits is anchored to all of the window's tuples, and `Err` fails them all.
+    /// A tuple is acked when it leaves the window.
+    fn execute(&mut self, window: &Window, out: &mut Output) -> Result;
+}
 
-    /// The component that this is a task of.
-    pub fn component(&self) -> &Component {
-        &self.topology.components[self.component]
-    }
+/// A bolt that waits until each of its inputs has brought as many tuples as its [weight](crate::Component::weight).
+pub trait JoinBolt: Send {
+    /// Processes that many of the oldest tuples of each input, in the order of the inputs. What it emits is anchored
+    /// to all of them, and they are acked on `Ok` and failed on `Err`.
+    fn execute(&mut self, inputs: &[Vec<Tuple<'static>>], out: &mut Output) -> Result;
+}
 
-    /// This task's id.
-    pub fn task_id(&self) -> TaskId {
-        self.task
-    }
-
-    /// This task's position among its component's tasks, from 0.
-    pub fn task_index(&self) -> usize {
-        self.index
-    }
-
-    /// The component's [`args`](Component::args).
-    pub fn args<T: DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(&self.component().args).map_err(|error| ComponentError::fatal(format!("arguments: {error}")))
-    }
-
-    /// The handle for emitting to one of the component's declared streams.
-    pub fn stream(&self, name: &str) -> Result<Stream> {
-        self.component().stream_position(name).map(Stream).map_err(ComponentError::fatal)
-    }
-
-    /// Ends a spout's [`Next::Wait`], from any thread.
-    pub fn waker(&self) -> Waker {
-        self.waker.clone()
-    }
+/// Chooses the tasks that get a tuple. Each sending task has its own.
+pub trait CustomGrouping: Send {
+    /// Adds any number of the subscriber's `tasks` to `chosen`.
+    fn choose(&mut self, values: &[ValueRef], tasks: &[TaskId], chosen: &mut Vec<TaskId>);
 }

@@ -1,6 +1,7 @@
 //! A topology's settings, under Storm's keys where Storm has one.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,15 @@ use crate::Error;
 
 /// More threads than the largest machines have cores.
 const THREADS_MAX: usize = 4096;
-const TIMEOUT_SECS_MAX: f64 = 1e9;
+const TIME_MAX: f64 = 1e9;
+
+pub(crate) fn check_time(name: &str, time: f64, least: f64) -> Result<(), String> {
+    if (least..=TIME_MAX).contains(&time) {
+        Ok(())
+    } else {
+        Err(format!("{name} is {time}; give a number from {least} to {TIME_MAX}"))
+    }
+}
 
 /// Settings of a whole topology. It reads from, and writes to, a flat Storm-style map.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,6 +45,24 @@ pub struct Config {
     /// Bytes that may wait in front of one bolt, shared among its tasks.
     #[serde(rename = "gale.queue.bytes")]
     pub queue_bytes: NonZeroUsize,
+    /// The most tuples in a batch. Slow bolts get fewer.
+    #[serde(rename = "topology.producer.batch.size")]
+    pub batch_size: NonZeroUsize,
+    /// Milliseconds after which a busy task sends a batch that is not full. An idle one sends it at once.
+    #[serde(rename = "topology.batch.flush.interval.millis")]
+    pub flush_millis: f64,
+    /// Makes shuffles deal tuples out in turn, whatever the load.
+    #[serde(rename = "topology.disable.loadaware.messaging")]
+    pub disable_load_aware: bool,
+    /// Seconds between the ticks of bolts that have no interval of their own.
+    #[serde(rename = "topology.tick.tuple.freq.secs")]
+    pub tick_secs: Option<f64>,
+    /// The folder for checkpoints of keyed state. Without one, state lasts as long as the run.
+    #[serde(rename = "gale.state.dir")]
+    pub state_dir: Option<PathBuf>,
+    /// Milliseconds after which changed state is checkpointed.
+    #[serde(rename = "topology.state.checkpoint.interval.ms")]
+    pub checkpoint_millis: u64,
     /// Restarts in a row, with no success between them, after which a task stops the run.
     #[serde(rename = "gale.restarts.max")]
     pub restarts_max: u32,
@@ -51,6 +78,12 @@ impl Default for Config {
             timeout_only_stalled: false,
             max_spout_pending: None,
             queue_bytes: const { NonZeroUsize::new(4 << 20).unwrap() },
+            batch_size: const { NonZeroUsize::new(4096).unwrap() },
+            flush_millis: 1.0,
+            disable_load_aware: false,
+            tick_secs: None,
+            state_dir: None,
+            checkpoint_millis: 1000,
             restarts_max: 8,
         }
     }
@@ -62,21 +95,18 @@ impl Config {
         self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
     }
 
-    pub(crate) fn acking(&self) -> bool {
-        self.ackers != Some(0)
-    }
-
     pub(crate) fn message_timeout(&self) -> Option<Duration> {
         self.message_timeouts.then(|| Duration::from_secs_f64(self.message_timeout_secs))
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        let timeout = self.message_timeout_secs;
-        if !(timeout > 0.0 && timeout <= TIMEOUT_SECS_MAX) {
-            return Err(Error::Invalid(format!(
-                "topology.message.timeout.secs is {timeout}; give a number above 0 and up to {TIMEOUT_SECS_MAX}"
-            )));
-        }
+        let times = [
+            ("topology.message.timeout.secs", self.message_timeout_secs, 0.001),
+            ("topology.batch.flush.interval.millis", self.flush_millis, 0.0),
+            ("topology.tick.tuple.freq.secs", self.tick_secs.unwrap_or(1.0), 0.001),
+            ("topology.state.checkpoint.interval.ms", self.checkpoint_millis as f64, 1.0),
+        ];
+        times.into_iter().try_for_each(|(name, time, least)| check_time(name, time, least)).map_err(Error::Invalid)?;
         match self.thread_count() {
             threads if threads > THREADS_MAX => {
                 Err(Error::Invalid(format!("{threads} threads were asked for; the limit is {THREADS_MAX}")))

@@ -28,7 +28,11 @@ pub type Result<T = (), E = ComponentError> = std::result::Result<T, E>;
 /// `?` turns any error into one that may pass: a bolt's input is failed so that it replays, and a spout is restarted.
 /// [`ComponentError::fatal`] stops the run.
 #[derive(Debug, Clone)]
-pub struct ComponentError {
+pub struct ComponentError(Box<Details>);
+
+/// Boxed, so that a result fits in a register.
+#[derive(Debug, Clone)]
+struct Details {
     reason: String,
     fatal: bool,
     subject: Option<u64>,
@@ -37,32 +41,37 @@ pub struct ComponentError {
 impl ComponentError {
     /// An error that a replay may not meet again.
     pub fn retry(reason: impl Display) -> Self {
-        Self { reason: reason.to_string(), fatal: false, subject: None }
+        Self(Box::new(Details { reason: reason.to_string(), fatal: false, subject: None }))
     }
 
     /// An error that no replay can cure, such as a damaged input.
     pub fn fatal(reason: impl Display) -> Self {
-        Self { fatal: true, ..Self::retry(reason) }
+        Self(Box::new(Details { fatal: true, ..*Self::retry(reason).0 }))
     }
 
     /// Attaches a number, such as the row of the input at fault, for whoever started the run to make sense of.
     pub fn about(self, subject: u64) -> Self {
-        Self { subject: Some(subject), ..self }
+        Self(Box::new(Details { subject: Some(subject), ..*self.0 }))
+    }
+
+    /// For an error whose input has been failed already.
+    pub(crate) fn unless_fatal(self) -> Result {
+        if self.0.fatal { Err(self) } else { Ok(()) }
     }
 
     pub(crate) fn stops(self, component: &str) -> Error {
-        Error::Component { component: component.to_owned(), reason: self.reason, subject: self.subject }
+        Error::Component { component: component.to_owned(), reason: self.0.reason, subject: self.0.subject }
     }
 
     /// Whether this error stops the run.
     pub fn is_fatal(&self) -> bool {
-        self.fatal
+        self.0.fatal
     }
 }
 
 impl Display for ComponentError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.reason)
+        f.write_str(&self.0.reason)
     }
 }
 

@@ -5,30 +5,42 @@
 //!
 //! Invariant: this crate knows nothing of physics, file formats, sockets or async runtimes. It reaches time through
 //! [`Clock`] and other tasks through one transport trait.
+#![doc = include_str!("../../docs/topologies.md")]
 
 mod acking;
 mod clock;
 mod component;
 mod config;
+mod context;
 mod data;
 mod error;
+mod knobs;
 mod metrics;
+mod operator;
 mod output;
 mod registry;
 mod route;
 mod runtime;
+mod state;
 mod topology;
 mod transport;
 
 pub use acking::{Failure, Held, MessageId};
 pub use arrow_buffer::ScalarBuffer;
 pub use clock::{Clock, SystemClock};
-pub use component::{BatchBolt, Context, Input, Next, Spout, TaskId};
+pub use component::{BatchBolt, Bolt, CustomGrouping, Input, JoinBolt, KeyedBolt, Next, Spout, WindowedBolt};
 pub use config::Config;
-pub use data::{Batch, Column, Element};
+pub use context::{Context, TaskId};
+pub use data::{Batch, Column, Element, Field, ToValue, Tuple, Value, ValueRef, Values};
 pub use error::{ComponentError, Error, Result, suggestion};
-pub use metrics::{ComponentMetrics, Counts, Snapshot, TaskMetrics};
-pub use output::{Output, SpoutOutput, Stream};
-pub use registry::Registry;
+pub use knobs::Knob;
+pub use metrics::{ComponentMetrics, Counter, Counts, Distribution, Gauge, Metric, Quantiles, Snapshot, TaskMetrics};
+pub use operator::Window;
+pub use output::{Emit, Output, SpoutEmit, SpoutOutput, Stream};
+pub use registry::{Make, Registry};
 pub use runtime::Run;
-pub use topology::{Component, DEFAULT_STREAM, Grouping, Kind, StreamSchema, Subscription, Topology};
+pub use state::{Key, States};
+pub use topology::{
+    Component, DEFAULT_STREAM, EventTime, Extent, Grouping, Kind, Resources, StreamSchema, Subscription, Topology,
+    WindowSpec,
+};

@@ -3,35 +3,91 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{BatchBolt, Component, Context, Error, Result, Spout, suggestion};
+use crate::operator::{Joining, Keyed, Operator, PerBatch, PerTuple, Windowing};
+use crate::{
+    BatchBolt, Bolt, Component, Context, CustomGrouping, Error, Grouping, JoinBolt, KeyedBolt, Kind, Result, Spout,
+    Topology, WindowedBolt, suggestion,
+};
 
 pub(crate) type Factory<T> = Arc<dyn Fn(&Context) -> Result<Box<T>> + Send + Sync>;
+type GroupingFactory = Arc<dyn Fn(&serde_json::Value) -> Box<dyn CustomGrouping> + Send + Sync>;
 
-/// The spouts and bolts that topologies may name. A factory runs once for each task, and again on each restart.
+#[derive(Clone)]
+enum BoltClass {
+    Batch(Factory<dyn BatchBolt>),
+    Plain(Factory<dyn Operator>),
+    Keyed(Factory<dyn Operator>),
+    Windowed(Factory<dyn Operator>),
+    Join(Factory<dyn Operator>),
+}
+
+/// The code that topologies may name. A factory runs once for each task, and again on each restart. Registering a
+/// class again replaces it.
 #[derive(Clone, Default)]
 pub struct Registry {
     spouts: BTreeMap<String, Factory<dyn Spout>>,
-    bolts: BTreeMap<String, Factory<dyn BatchBolt>>,
+    bolts: BTreeMap<String, BoltClass>,
+    groupings: BTreeMap<String, GroupingFactory>,
 }
 
+/// A function that makes a `T` for a task.
+pub trait Make<T>: Fn(&Context) -> Result<T> + Send + Sync + 'static {}
+
+impl<T, F: Fn(&Context) -> Result<T> + Send + Sync + 'static> Make<T> for F {}
+
 impl Registry {
-    /// Registers a spout, replacing any of the same class.
-    pub fn spout<S: Spout + 'static>(
-        &mut self,
-        class: &str,
-        factory: impl Fn(&Context) -> Result<S> + Send + Sync + 'static,
-    ) -> &mut Self {
-        self.spouts.insert(class.to_owned(), Arc::new(move |context| Ok(Box::new(factory(context)?))));
+    /// Registers a spout.
+    pub fn spout<S: Spout + 'static>(&mut self, class: &str, make: impl Make<S>) -> &mut Self {
+        self.spouts.insert(class.to_owned(), Arc::new(move |context| Ok(Box::new(make(context)?))));
         self
     }
 
-    /// Registers a bolt that works on batches, replacing any of the same class.
-    pub fn batch_bolt<B: BatchBolt + 'static>(
+    fn add_bolt(&mut self, class: &str, bolt: BoltClass) -> &mut Self {
+        self.bolts.insert(class.to_owned(), bolt);
+        self
+    }
+
+    /// Registers a bolt that works on one tuple at a time.
+    pub fn bolt<B: Bolt + 'static>(&mut self, class: &str, make: impl Make<B>) -> &mut Self {
+        self.add_bolt(class, BoltClass::Plain(Arc::new(move |context| Ok(Box::new(PerTuple(make(context)?))))))
+    }
+
+    /// Registers a bolt that works on batches.
+    pub fn batch_bolt<B: BatchBolt + 'static>(&mut self, class: &str, make: impl Make<B>) -> &mut Self {
+        self.add_bolt(class, BoltClass::Batch(Arc::new(move |context| Ok(Box::new(make(context)?)))))
+    }
+
+    /// Registers a bolt with keyed state.
+    pub fn keyed_bolt<B: KeyedBolt + 'static>(&mut self, class: &str, make: impl Make<B>) -> &mut Self {
+        self.add_bolt(
+            class,
+            BoltClass::Keyed(Arc::new(move |context| Ok(Box::new(Keyed::new(make(context)?, context))))),
+        )
+    }
+
+    /// Registers a bolt that works on windows.
+    pub fn windowed_bolt<B: WindowedBolt + 'static>(&mut self, class: &str, make: impl Make<B>) -> &mut Self {
+        self.add_bolt(
+            class,
+            BoltClass::Windowed(Arc::new(move |context| Ok(Box::new(Windowing::new(make(context)?, context)?)))),
+        )
+    }
+
+    /// Registers a bolt that waits for all of its inputs.
+    pub fn join_bolt<B: JoinBolt + 'static>(&mut self, class: &str, make: impl Make<B>) -> &mut Self {
+        self.add_bolt(
+            class,
+            BoltClass::Join(Arc::new(move |context| Ok(Box::new(Joining::new(make(context)?, context))))),
+        )
+    }
+
+    /// Registers a grouping for [`Grouping::Custom`]. It is made from that grouping's arguments.
+    pub fn grouping<G: CustomGrouping + 'static>(
         &mut self,
         class: &str,
-        factory: impl Fn(&Context) -> Result<B> + Send + Sync + 'static,
+        make: impl Fn(&serde_json::Value) -> G + Send + Sync + 'static,
     ) -> &mut Self {
-        self.bolts.insert(class.to_owned(), Arc::new(move |context| Ok(Box::new(factory(context)?))));
+        self.groupings.insert(class.to_owned(), Arc::new(move |args| Box::new(make(args))));
         self
     }
 
@@ -47,31 +103,80 @@ impl Registry {
         self
     }
 
-    /// Puts a wrapper around every bolt registered so far, to trace it or to inject faults.
-    pub fn wrap_bolts<B: BatchBolt + 'static>(
+    /// As [`Registry::wrap_spouts`], for the bolts that work on batches.
+    pub fn wrap_batch_bolts<B: BatchBolt + 'static>(
         &mut self,
         wrap: impl Fn(&Context, Box<dyn BatchBolt>) -> B + Clone + Send + Sync + 'static,
     ) -> &mut Self {
-        for (class, inner) in self.bolts.clone() {
-            let wrap = wrap.clone();
-            self.batch_bolt(&class, move |context| Ok(wrap(context, inner(context)?)));
+        for (class, bolt) in self.bolts.clone() {
+            if let (BoltClass::Batch(inner), wrap) = (bolt, wrap.clone()) {
+                self.batch_bolt(&class, move |context| Ok(wrap(context, inner(context)?)));
+            }
         }
         self
     }
 
     pub(crate) fn spout_factory(&self, component: &Component) -> Result<Factory<dyn Spout>, Error> {
-        find(&self.spouts, component, "spout")
+        find(&self.spouts, component, &component.class, "spout")
     }
 
-    pub(crate) fn bolt_factory(&self, component: &Component) -> Result<Factory<dyn BatchBolt>, Error> {
-        find(&self.bolts, component, "bolt")
+    pub(crate) fn bolt_factory(&self, component: &Component) -> Result<Factory<dyn Operator>, Error> {
+        let class = find(&self.bolts, component, &component.class, "bolt")?;
+        let invalid = |problem| Err(Error::Invalid(format!("component {:?}: {problem}", component.id)));
+        let key_lengths = component
+            .inputs
+            .iter()
+            .map(|input| if let Grouping::Fields(key) = &input.grouping { key.len() } else { 0 });
+        let (shortest, longest) = (key_lengths.clone().min(), key_lengths.max());
+        match (class, &component.window) {
+            (BoltClass::Windowed(factory), Some(_)) => Ok(factory),
+            (BoltClass::Windowed(_), None) => invalid("its class works on windows; give it one"),
+            (_, Some(_)) => invalid("it has a window, but its class does not work on windows; remove the window"),
+            (BoltClass::Keyed(_), _) if shortest == Some(0) || shortest != longest => {
+                invalid("its class keeps state by key; group each of its inputs by the same number of fields")
+            }
+            (BoltClass::Plain(factory) | BoltClass::Keyed(factory) | BoltClass::Join(factory), _) => Ok(factory),
+            (BoltClass::Batch(factory), _) => Ok(Arc::new(move |context| Ok(Box::new(PerBatch(factory(context)?))))),
+        }
+    }
+
+    pub(crate) fn is_keyed(&self, component: &Component) -> bool {
+        component.kind == Kind::Bolt && matches!(self.bolts.get(&component.class), Some(BoltClass::Keyed(_)))
+    }
+
+    pub(crate) fn is_elastic(&self, component: &Component) -> bool {
+        let is_plain = component.kind == Kind::Bolt
+            && matches!(self.bolts.get(&component.class), Some(BoltClass::Plain(_) | BoltClass::Batch(_)));
+        let is_stateless = is_plain && !component.inputs.iter().any(|input| input.grouping.partitions());
+        component.tasks.is_none() && (component.elastic || is_stateless || self.is_keyed(component))
+    }
+
+    /// Checks that every class in `topology` is registered, and fits its place.
+    pub fn check(&self, topology: &Topology) -> Result<(), Error> {
+        topology.components.iter().try_for_each(|component| {
+            component.inputs.iter().try_for_each(|input| self.custom_grouping(component, &input.grouping).map(drop))?;
+            if component.kind == Kind::Spout {
+                self.spout_factory(component).map(drop)
+            } else {
+                self.bolt_factory(component).map(drop)
+            }
+        })
+    }
+
+    /// The code of a subscription of `subscriber`, if its grouping is a custom one.
+    pub(crate) fn custom_grouping(
+        &self,
+        subscriber: &Component,
+        grouping: &Grouping,
+    ) -> Result<Option<Box<dyn CustomGrouping>>, Error> {
+        let Grouping::Custom { class, args } = grouping else { return Ok(None) };
+        Ok(Some(find(&self.groupings, subscriber, class, "grouping")?(args)))
     }
 }
 
-fn find<F: Clone>(factories: &BTreeMap<String, F>, component: &Component, kind: &str) -> Result<F, Error> {
-    let Component { id, class, .. } = component;
+fn find<F: Clone>(factories: &BTreeMap<String, F>, component: &Component, class: &str, kind: &str) -> Result<F, Error> {
     factories.get(class).cloned().ok_or_else(|| {
-        let hint = suggestion(class, factories.keys());
+        let (id, hint) = (&component.id, suggestion(class, factories.keys()));
         Error::Invalid(format!("component {id:?}: no {kind} class {class:?} is registered; {hint}"))
     })
 }

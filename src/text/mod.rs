@@ -1,6 +1,7 @@
 //! Results as text for a terminal.
 
 pub(crate) mod histogram;
+pub(crate) mod metrics;
 pub(crate) mod summary;
 
 /// Text from a file or a user, without the control characters that would break a line or drive the terminal.

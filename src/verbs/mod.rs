@@ -3,6 +3,7 @@
 pub(crate) mod demo;
 pub(crate) mod generate;
 pub(crate) mod inspect;
+pub(crate) mod run;
 pub(crate) mod select;
 
 use std::num::NonZeroUsize;
@@ -20,7 +21,7 @@ pub(crate) struct EngineArgs {
     /// Threads that run the topology [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// The number of tasks of one component (repeatable)
+    /// The parallelism of one component (repeatable)
     #[arg(long, value_name = "COMPONENT=N", value_parser = tasks)]
     parallelism: Vec<(String, usize)>,
 }

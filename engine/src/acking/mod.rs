@@ -1,17 +1,22 @@
 //! Storm's XOR acking.
 //!
-//! Each message of a tree gets a random edge. The edge is sent to the tree's root once when the message is made and
-//! once when it is acked, so the XOR at the root returns to zero exactly when nothing is outstanding. A task reports
-//! in order, which keeps a parent's ack from overtaking the edges of its children. The spout's own task keeps the
-//! roots, so no separate acker is on the path.
+//! Each span of tuples in a tree gets a random edge. The edge is sent to the tree's root once when the span is made
+//! and once when it is acked, so the XOR at the root returns to zero exactly when nothing is outstanding. A task
+//! reports in order, which keeps a parent's ack from overtaking the edges of its children. The spout's own task keeps
+//! the roots, so no separate acker is on the path.
 
+mod lineage;
 mod pending;
+mod report;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use pending::{Pending, Tree};
+use smallvec::SmallVec;
 
+pub(crate) use self::lineage::Lineage;
+pub(crate) use self::pending::Pending;
+pub(crate) use self::report::{Report, Reports};
 use crate::TaskId;
 
 /// A spout's own number for something that it emitted.
@@ -41,19 +46,33 @@ impl Root {
     }
 }
 
-/// A message's membership in one tree.
+/// The membership of some tuples in one tree.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Anchor {
     pub root: Root,
     pub edge: u64,
 }
 
+impl Anchor {
+    #[inline(always)]
+    pub fn random(root: Root, edges: &mut fastrand::Rng) -> Self {
+        Self { root, edge: edges.u64(..).max(1) }
+    }
+}
+
 /// Input that a bolt has taken over, to ack or fail later. If it is dropped, its trees time out.
 #[derive(Debug, Default)]
 #[must_use = "input that is neither acked nor failed times out"]
 pub struct Held {
-    pub(crate) anchors: Vec<Anchor>,
+    pub(crate) anchors: SmallVec<[Anchor; 1]>,
     pub(crate) tuples: u64,
+    pub(crate) task: TaskId,
+}
+
+impl Held {
+    pub(crate) fn roots(&self) -> impl Iterator<Item = Root> {
+        self.anchors.iter().map(|anchor| anchor.root)
+    }
 }
 
 /// Why a tree failed.
@@ -68,7 +87,7 @@ pub enum Failure {
     },
     /// It was not complete in time.
     TimedOut {
-        /// The bolt in whose queue or hands one of its tuples still was, if any.
+        /// The bolt that held one of its tuples, or in whose queue one still was.
         held_by: Option<Arc<str>>,
     },
 }
@@ -80,63 +99,5 @@ impl fmt::Display for Failure {
             Self::TimedOut { held_by: Some(component) } => write!(f, "it timed out in {component}"),
             Self::TimedOut { held_by: None } => write!(f, "it timed out"),
         }
-    }
-}
-
-/// What a task has to tell one spout task about its trees.
-#[derive(Debug, Default)]
-pub(crate) struct Report {
-    pub edges: Vec<Anchor>,
-    pub failures: Vec<(Root, Failure)>,
-    /// Trees whose timeout starts anew.
-    pub resets: Vec<Root>,
-}
-
-impl Report {
-    #[inline]
-    pub fn xor(&mut self, anchor: Anchor) {
-        match self.edges.last_mut() {
-            Some(last) if last.root == anchor.root => last.edge ^= anchor.edge,
-            _ => self.edges.push(anchor),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.edges.is_empty() && self.failures.is_empty() && self.resets.is_empty()
-    }
-
-    /// Moves everything in `other` to the end of this report.
-    pub fn absorb(&mut self, other: &mut Report) {
-        if self.is_empty() {
-            return std::mem::swap(self, other);
-        }
-        self.edges.append(&mut other.edges);
-        self.failures.append(&mut other.failures);
-        self.resets.append(&mut other.resets);
-    }
-}
-
-/// A task's unsent reports, one for each spout task that it has heard of.
-#[derive(Debug, Default)]
-pub(crate) struct Reports {
-    by_spout: Vec<(TaskId, Report)>,
-    /// Consecutive anchors nearly always share a spout.
-    recent: usize,
-}
-
-impl Reports {
-    #[inline]
-    pub fn about(&mut self, root: Root) -> &mut Report {
-        if self.by_spout.get(self.recent).is_none_or(|(spout, _)| *spout != root.task()) {
-            self.recent = self.by_spout.binary_search_by_key(&root.task(), |(spout, _)| *spout).unwrap_or_else(|at| {
-                self.by_spout.insert(at, (root.task(), Report::default()));
-                at
-            });
-        }
-        &mut self.by_spout[self.recent].1
-    }
-
-    pub fn unsent(&mut self) -> impl Iterator<Item = &mut (TaskId, Report)> {
-        self.by_spout.iter_mut().filter(|(_, report)| !report.is_empty())
     }
 }

@@ -35,10 +35,18 @@ impl Batch {
         Self { pinned_bytes: columns.iter().map(Column::pinned_bytes).sum(), columns, rows }
     }
 
-    /// The same columns with only the given rows, which ascend and do not overlap.
+    /// Adds `range` to the end of `ranges`, joined to the last if they meet.
+    pub fn include(ranges: &mut Vec<Range<u32>>, range: Range<u32>) {
+        match ranges.last_mut() {
+            Some(last) if last.end == range.start => last.end = range.end,
+            _ => ranges.push(range),
+        }
+    }
+
+    /// The same columns with only the given rows, which ascend.
     pub fn view(&self, ranges: Vec<Range<u32>>) -> Self {
         let rows = match &ranges[..] {
-            [only] if only.len() == self.columns[0].len() => Rows::All(only.clone()),
+            [only] if self.columns.first().is_some_and(|column| column.len() == only.len()) => Rows::All(only.clone()),
             _ => Rows::Some(ranges),
         };
         Self { columns: self.columns.clone(), rows, pinned_bytes: self.pinned_bytes }
@@ -50,6 +58,16 @@ impl Batch {
             Rows::All(_) => self.clone(),
             Rows::Some(ranges) => Self::new(self.columns.iter().map(|column| column.take(ranges)).collect::<Arc<_>>()),
         }
+    }
+
+    /// A copy of the given rows of the columns.
+    pub(crate) fn gather(&self, rows: &[u32]) -> Self {
+        let ranges = Vec::from_iter(rows.iter().map(|&row| row..row + 1));
+        Self::new(self.columns.iter().map(|column| column.take(&ranges)).collect::<Arc<_>>())
+    }
+
+    pub(crate) fn is_compact(&self) -> bool {
+        matches!(self.rows, Rows::All(_))
     }
 
     /// The whole columns, including any rows outside [`Batch::ranges`].

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 
+use super::{Builder, ToValue, Value, ValueRef};
+
 /// The values of one field. Buffers are shared, so a clone copies no data.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Column {
@@ -18,6 +20,15 @@ pub enum Column {
     F32(ScalarBuffer<f32>),
     /// Double-precision numbers.
     F64(ScalarBuffer<f64>),
+    /// Arrow's string array: row `i` is the text from byte `offsets[i]` up to byte `offsets[i + 1]`.
+    Str {
+        /// One more than there are rows.
+        offsets: ScalarBuffer<u32>,
+        /// The text of all rows.
+        text: Arc<String>,
+    },
+    /// Values of any types.
+    Any(Arc<Vec<Value>>),
     /// One integer in every row. It is Arrow's run-end encoding with one run, and needs no buffers.
     Constant {
         /// The integer.
@@ -103,12 +114,45 @@ impl Column {
         with_numbers!(self, values => values.len(),
             Self::Constant { rows, .. } => *rows as usize,
             Self::Runs { ends, .. } => ends.last().map_or(0, |&end| end as usize),
-            Self::List { offsets, .. } => offsets.len() - 1)
+            Self::Any(values) => values.len(),
+            Self::List { offsets, .. } | Self::Str { offsets, .. } => offsets.len() - 1)
     }
 
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The value at `row`.
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> ValueRef<'_> {
+        match self {
+            Self::Str { offsets, text } => ValueRef::Str(&text[offsets[row] as usize..offsets[row + 1] as usize]),
+            Self::I64(values) => ValueRef::Int(values[row]),
+            _ => self.run_at(row).0,
+        }
+    }
+
+    /// The items of one row of a list column. Any other column has none.
+    pub fn items(&self, row: usize) -> impl Iterator<Item = ValueRef<'_>> {
+        self.as_list()
+            .into_iter()
+            .flat_map(move |(offsets, items)| (offsets[row]..offsets[row + 1]).map(|item| items.get(item as usize)))
+    }
+
+    /// The value at `row`, and the first row at which the value may differ.
+    pub(crate) fn run_at(&self, row: usize) -> (ValueRef<'_>, usize) {
+        let value = with_numbers!(self, values => values[row].to_value(),
+            Self::Str { .. } => self.get(row),
+            Self::Any(values) => values[row].to_value(),
+            Self::List { .. } => ValueRef::Items(self, row),
+            Self::Constant { value, rows } => return (ValueRef::Int(*value), *rows as usize),
+            Self::Runs { ends, values } => {
+                let run = ends.partition_point(|&end| end as usize <= row);
+                return (values.get(run), ends[run] as usize);
+            }
+        );
+        (value, row + 1)
     }
 
     /// The values of a plain column of type `T`.
@@ -130,6 +174,8 @@ impl Column {
     pub fn pinned_bytes(&self) -> usize {
         with_numbers!(self, values => values.inner().capacity(),
             Self::Constant { .. } => 0,
+            Self::Str { offsets, text } => offsets.inner().capacity() + text.capacity(),
+            Self::Any(values) => values.iter().map(Value::bytes).sum(),
             Self::Runs { ends: bounds, values } | Self::List { offsets: bounds, values } => {
                 bounds.inner().capacity() + values.pinned_bytes()
             }
@@ -156,6 +202,7 @@ impl Column {
     pub fn take(&self, ranges: &[Range<u32>]) -> Column {
         with_numbers!(self, values => take_numbers(values, ranges),
             Self::Constant { value, .. } => Self::Constant { value: *value, rows: ranges.iter().map(Range::len).sum::<usize>() as u32 },
+            Self::Str { .. } | Self::Any(_) => take_each(self, ranges),
             Self::Runs { ends, values } => take_runs(ends, values, ranges),
             Self::List { offsets, values } => take_lists(offsets, values, ranges))
     }
@@ -173,6 +220,14 @@ fn take_numbers<T: Element>(values: &ScalarBuffer<T>, ranges: &[Range<u32>]) -> 
         }
     }
     taken.into()
+}
+
+fn take_each(column: &Column, ranges: &[Range<u32>]) -> Column {
+    let rows = ranges.iter().map(Range::len).sum();
+    let bytes = if let Column::Str { text, .. } = column { text.len() * rows / column.len().max(1) } else { 0 };
+    let mut builder = Builder::Empty(rows, bytes + bytes / 4);
+    ranges.iter().cloned().flatten().for_each(|row| _ = builder.push(&column.get(row as usize)));
+    builder.finish()
 }
 
 fn take_runs(ends: &[u32], values: &Column, ranges: &[Range<u32>]) -> Column {

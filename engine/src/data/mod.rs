@@ -1,8 +1,15 @@
 //! The data that moves between tasks.
 
 mod batch;
+mod builder;
 mod column;
 pub(crate) mod hash;
+mod tuple;
+mod value;
 
 pub use batch::Batch;
+pub(crate) use builder::Builder;
 pub use column::{Column, Element};
+pub(crate) use tuple::Origin;
+pub use tuple::{Field, Tuple};
+pub use value::{ToValue, Value, ValueRef, Values};

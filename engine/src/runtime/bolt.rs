@@ -1,58 +1,117 @@
-//! A bolt's executor: one message a step.
+//! A bolt's executor.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 use std::time::Duration;
 
+use super::Shared;
 use super::instance::{Instance, catch};
-use super::shared::Shared;
-use super::task::{Executor, Outcome, Task};
-use crate::transport::Message;
-use crate::{BatchBolt, Counts, Held, Input, Output, Result};
+use super::task::{Alarm, Executor, Outcome, Task};
+use crate::clock::Pacer;
+use crate::operator::{Operator, Work};
+use crate::{Counts, Output, Result};
 
 pub(crate) struct BoltExecutor {
-    pub instance: Instance<dyn BatchBolt>,
-    pub out: Output,
-    pub waker: Waker,
+    instance: Instance<dyn Operator>,
+    out: Output,
+    waker: Waker,
+    /// The interval of its ticks, and the time of the next.
+    ticks: Option<(Duration, Duration)>,
+    alarm: Alarm,
+    /// The nanoseconds and the tuples of the last few steps, with older ones weighing less.
+    recent: (f64, f64),
+}
+
+impl BoltExecutor {
+    pub fn new(instance: Instance<dyn Operator>, out: Output, waker: Waker) -> Self {
+        let context = &instance.context;
+        let interval =
+            context.component().tick_secs.or(context.topology().config.tick_secs).map(Duration::from_secs_f64);
+        let ticks = interval.map(|interval| (interval, context.now() + interval));
+        Self { instance, out, waker, ticks, alarm: Alarm::default(), recent: (0.0, 0.0) }
+    }
 }
 
 impl Executor for BoltExecutor {
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
-        let out = &mut self.out;
-        out.emitter.now = now;
-        let Some(bolt) = self.instance.get(shared, now, &mut out.emitter.counts)? else { return Ok(Outcome::Idle) };
+        let (out, crew) = (&mut self.out, &shared.crews[task.component]);
+        if task.is_retired.load(SeqCst) && !(task.must_finish.load(SeqCst) && self.instance.is_live()) {
+            task.must_finish.store(false, SeqCst);
+            self.instance.discard();
+            out.fail_everything_held(&"its task was retired");
+            out.send_reports();
+            return Ok(Outcome::Idle);
+        }
+        let Some(operator) = self.instance.get(shared, now)? else { return Ok(Outcome::Idle) };
+        out.emitter.begin_step(now, &shared.knobs);
         if !out.emitter.poll_room(&self.waker) {
+            out.emitter.flush_without_waiting();
             return Ok(Outcome::NeedsRoom);
         }
-        let result = if let Some(Message { source_task, input, batch, anchors }) = task.mailbox.pop() {
-            let source = &shared.topology.components[task.component].inputs[input];
-            out.begin(Held { anchors, tuples: batch.len() as u64 });
-            catch(|| bolt.execute(&Input { batch: &batch, source, source_task }, out))
-        } else if task.must_finish.load(SeqCst) {
-            // No input would replay if this failed, so any error ends in a restart or stops the run.
-            let result = catch(|| bolt.finish(out)).flatten();
-            task.must_finish.store(result.is_err(), SeqCst);
-            result.map(Ok)
-        } else {
-            return Ok(Outcome::Idle);
-        };
-        let input = out.end();
-        match &result {
-            Ok(Ok(())) => out.ack(input),
-            Ok(Err(error)) | Err(error) => out.fail(input, error),
+        let (mut message, executed, mut worked) = (None, out.emitter.counts.executed, false);
+        let result = catch(|| {
+            if let Some((interval, due)) = self.ticks.as_mut().filter(|(_, due)| *due <= now) {
+                // Ticks that were missed are not made up for.
+                *due = (*due + *interval).max(now + *interval / 2);
+                operator.tick(out)?;
+            }
+            operator.maintain(now, false, out)?;
+            if let Some(next) = task.mailbox.pop() {
+                let message = message.insert(next);
+                let (origin, pacer) = (&crew.origins[message.input], Pacer::new(&*shared.clock, now));
+                let anchors_done = out.begin_message(message);
+                let result = catch(|| operator.process(Work { message, origin, pacer }, out));
+                let result = result.flatten().inspect_err(|error| out.input_failed(error));
+                out.end_message(message, anchors_done);
+                worked = true;
+                result?;
+            } else if task.must_finish.load(SeqCst) {
+                worked = true;
+                operator.finish(out)?;
+                task.must_finish.store(false, SeqCst);
+            }
+            let is_idle = task.mailbox.bytes() == 0 && message.as_ref().is_none_or(|message| message.rows_left() == 0);
+            operator.maintain(now, is_idle, out)
+        });
+        let (result, end) = (result.flatten(), shared.clock.now());
+        if let Err(error) = &result {
+            out.fail_everything_held(error);
+            out.anchor_to([]);
         }
+        if out.emitter.counts.executed > executed {
+            let (nanos, tuples) = ((end - now).as_nanos() as f64, (out.emitter.counts.executed - executed) as f64);
+            self.recent = (0.75 * self.recent.0 + nanos, 0.75 * self.recent.1 + tuples);
+            crew.note_cost((self.recent.0 / self.recent.1) as u64);
+            shared.note_progress(end);
+        }
+        let rest = message.filter(|message| message.rows_left() > 0);
+        let has_input = task.mailbox.done(rest, shared.capacity(task.component)) || task.must_finish.load(SeqCst);
+        out.emitter.end_step(has_input && result.is_ok(), end, &shared.knobs);
         out.send_reports();
-        shared.note_progress(now);
-        let more = task.mailbox.done() || task.must_finish.load(SeqCst);
-        match result {
-            Ok(Ok(())) => self.instance.succeeded(),
-            Ok(Err(error)) if !error.is_fatal() => {}
-            Ok(Err(error)) | Err(error) => self.instance.crashed(error, shared, &mut out.emitter.counts)?,
+        let wanted = match result {
+            Ok(wanted) => wanted.into_iter().chain(self.ticks.map(|(_, due)| due)).min(),
+            Err(error) => return self.instance.crashed(error, shared).map(|()| Outcome::Idle),
+        };
+        if worked {
+            self.instance.succeeded();
         }
-        Ok(if more { Outcome::Progressed } else { Outcome::Idle })
+        if has_input || wanted.is_some_and(|time| time <= now) || task.is_retired.load(SeqCst) {
+            return Ok(Outcome::Progressed);
+        }
+        self.alarm.set(wanted, now, task, shared);
+        Ok(Outcome::Idle)
     }
 
-    fn counts(&mut self) -> &mut Counts {
-        &mut self.out.emitter.counts
+    fn counts(&self) -> Counts {
+        Counts { restarts: self.instance.restarts, ..self.out.emitter.counts() }
+    }
+
+    fn let_go(&mut self, task: &Task, shared: &Shared) {
+        // A key's old task must not keep output that the output of its new task could overtake.
+        self.out.emitter.flush_without_waiting();
+        self.instance.live().into_iter().for_each(Operator::let_go);
+        if let (Some(home), Some(withheld)) = (&shared.crews[task.component].home, &mut self.out.withheld) {
+            home.park(std::mem::take(withheld));
+        }
     }
 }

@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use super::shared::Shared;
+use super::Shared;
 use crate::registry::Factory;
-use crate::{ComponentError, Context, Counts, Result};
+use crate::{ComponentError, Context, Result};
 
 const BACK_OFF_FIRST: Duration = Duration::from_millis(5);
 const BACK_OFF_MAX: Duration = Duration::from_secs(10);
@@ -25,22 +25,37 @@ pub(crate) struct Instance<T: ?Sized> {
     /// Crashes since the last success.
     crashes: u32,
     restart_at: Duration,
+    pub restarts: u64,
 }
 
 impl<T: ?Sized> Instance<T> {
     pub fn new(factory: Factory<T>, context: Context) -> Self {
-        Self { factory, context, live: None, crashes: 0, restart_at: Duration::ZERO }
+        Self { factory, context, live: None, crashes: 0, restart_at: Duration::ZERO, restarts: 0 }
     }
 
     /// The component, unless it is waiting to be restarted. The task is then woken when the time has come.
-    pub fn get(&mut self, shared: &Shared, now: Duration, counts: &mut Counts) -> Result<Option<&mut T>> {
+    pub fn get(&mut self, shared: &Shared, now: Duration) -> Result<Option<&mut T>> {
         if self.live.is_none() && now >= self.restart_at {
             match catch(|| (self.factory)(&self.context)).flatten() {
                 Ok(component) => self.live = Some(component),
-                Err(error) => self.crashed(error, shared, counts)?,
+                Err(error) => self.crashed(error, shared)?,
             }
         }
         Ok(self.live.as_deref_mut())
+    }
+
+    pub fn live(&mut self) -> Option<&mut T> {
+        self.live.as_deref_mut()
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.live.is_some()
+    }
+
+    /// Drops the component. The next [`Instance::get`] constructs another.
+    pub fn discard(&mut self) {
+        let old = self.live.take();
+        let _ = catch(|| drop(old));
     }
 
     pub fn succeeded(&mut self) {
@@ -48,9 +63,8 @@ impl<T: ?Sized> Instance<T> {
     }
 
     /// Discards the component and plans its restart, or returns the error that is to stop the run.
-    pub fn crashed(&mut self, error: ComponentError, shared: &Shared, counts: &mut Counts) -> Result {
-        let broken = self.live.take();
-        let _ = catch(|| drop(broken));
+    pub fn crashed(&mut self, error: ComponentError, shared: &Shared) -> Result {
+        self.discard();
         self.crashes += 1;
         if error.is_fatal() {
             return Err(error);
@@ -60,7 +74,7 @@ impl<T: ?Sized> Instance<T> {
         }
         let delay = BACK_OFF_FIRST.saturating_mul(1 << (self.crashes - 1).min(20)).min(BACK_OFF_MAX);
         tracing::warn!("{} restarts in {delay:?}: {error}", self.context.component().id);
-        counts.restarts += 1;
+        self.restarts += 1;
         self.restart_at = shared.clock.now() + delay;
         shared.wake_at(self.restart_at, self.context.task);
         Ok(())

@@ -1,28 +1,29 @@
-//! Starting, watching and ending a run.
+//! Starting, watching, changing and ending a run.
 
 mod bolt;
+mod crew;
 mod instance;
+#[cfg(test)]
+mod interleavings;
 mod mailbox;
 mod pool;
+mod rescale;
+mod setup;
 mod shared;
 mod spout;
+mod stalls;
 mod supervisor;
+mod sync;
 mod task;
+mod worker;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::task::Waker;
 use std::time::Duration;
 
-use self::bolt::BoltExecutor;
-use self::instance::Instance;
-use self::shared::Shared;
-use self::spout::SpoutExecutor;
-use self::task::{Executor, Nudge, Task};
-use crate::output::Emitter;
-use crate::route::Route;
-use crate::topology::Graph;
-use crate::{Clock, Context, Error, Kind, Output, Registry, Snapshot, SpoutOutput, SystemClock, Topology};
+pub(crate) use self::shared::Shared;
+use crate::{Clock, Config, Error, Knob, Registry, Snapshot, SystemClock, Topology};
 
 /// A running topology. Dropping it stops the run without draining.
 pub struct Run {
@@ -31,31 +32,73 @@ pub struct Run {
 }
 
 impl Run {
-    /// Validates `topology` and starts it.
+    /// Validates `topology`, restores any checkpoints, and starts it.
     pub fn start(topology: Topology, registry: &Registry) -> Result<Self, Error> {
         Self::start_with_clock(topology, registry, Arc::new(SystemClock::default()))
     }
 
-    /// As [`Run::start`], with timeouts, back-off and metrics following `clock`.
+    /// As [`Run::start`], with timeouts, ticks, windows, back-off and metrics following `clock`.
     pub fn start_with_clock(topology: Topology, registry: &Registry, clock: Arc<dyn Clock>) -> Result<Self, Error> {
-        let graph = Graph::new(&topology)?;
-        let shared = Arc::new_cyclic(|this| Shared::new(topology, graph, clock, this));
-        let executors = shared.tasks.iter().map(|task| executor(&shared, task, registry));
-        for (task, executor) in shared.tasks.iter().zip(executors.collect::<Result<Vec<_>, _>>()?) {
-            task.install(executor);
-        }
-        let (sender, result) = channel();
-        let supervised = shared.clone();
-        std::thread::Builder::new()
-            .name("gale-supervisor".into())
-            .spawn(move || sender.send(supervisor::supervise(&supervised)).is_ok())
-            .map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))?;
-        Ok(Self { shared, result })
+        let ((sender, result), shared) = (channel(), setup::build(topology, registry, clock)?);
+        let run = Self { shared: shared.clone(), result };
+        let start = || {
+            shared.crews.iter().flat_map(|crew| &crew.home).try_for_each(|home| home.start_writer(&shared))?;
+            let supervise = move || sender.send(supervisor::supervise(&shared)).is_ok();
+            std::thread::Builder::new().name("gale-supervisor".into()).spawn(supervise)
+        };
+        start().map(|_| run).map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))
     }
 
     /// The metrics as they are now.
     pub fn snapshot(&self) -> Snapshot {
         self.shared.snapshot()
+    }
+
+    /// Changes a knob, and returns once the change is in force.
+    pub fn set(&self, knob: Knob) -> Result<(), Error> {
+        let shared = &self.shared;
+        let changing = shared.signals.changing.lock();
+        let config = shared.topology.config.clone();
+        let result = match knob {
+            Knob::Parallelism(component, executors) => rescale::set_parallelism(shared, &component, executors),
+            Knob::Threads(threads) => {
+                Config { threads: Some(threads), ..config }.validate().map(|()| shared.pool.set_cores(threads.get()))
+            }
+            Knob::MaxPending(max_spout_pending) => {
+                let topology = Topology { config: Config { max_spout_pending, ..config }, ..shared.topology.clone() };
+                topology.validate().map(|()| shared.knobs.store(&knob))
+            }
+            _ => {
+                shared.knobs.store(&knob);
+                Ok(())
+            }
+        };
+        drop(changing);
+        self.wake_spouts();
+        result
+    }
+
+    /// Asks the spouts for tuples again.
+    pub fn activate(&self) {
+        self.shared.signals.is_deactivated.store(false, SeqCst);
+        self.wake_spouts();
+    }
+
+    /// Stops asking the spouts for tuples. Those on their way are still processed.
+    pub fn deactivate(&self) {
+        self.shared.signals.is_deactivated.store(true, SeqCst);
+        self.wake_spouts();
+    }
+
+    /// Ends the streams as if every spout were done. [`Run::wait`] returns when they have drained.
+    pub fn finish(&self) {
+        self.shared.signals.is_finishing.store(true, SeqCst);
+        self.wake_spouts();
+    }
+
+    fn wake_spouts(&self) {
+        self.shared.spout_tasks().for_each(|task| self.shared.pool.wake(task));
+        self.shared.wake_supervisor();
     }
 
     /// Waits until the streams have ended and drained, and returns the final metrics.
@@ -75,32 +118,7 @@ impl Run {
 impl Drop for Run {
     fn drop(&mut self) {
         self.shared.abort(None);
+        // So that another run can open them at once.
+        self.shared.crews.iter().flat_map(|crew| &crew.home).for_each(|home| home.close());
     }
-}
-
-fn executor(shared: &Arc<Shared>, task: &Arc<Task>, registry: &Registry) -> Result<Box<dyn Executor>, Error> {
-    let component = &shared.topology.components[task.component];
-    let index = (task.id - shared.members[task.component][0]) as usize;
-    let routes = shared.graph.edges[task.component]
-        .iter()
-        .map(|edge| Route::new(edge.clone(), shared.members[edge.to].clone(), index, component.parallelism));
-    let emitter = Emitter::new(task.id, component, routes.collect(), shared.clone());
-    let context = Context {
-        topology: shared.topology.clone(),
-        component: task.component,
-        task: task.id,
-        index,
-        waker: Waker::from(Arc::new(Nudge(Arc::downgrade(task)))),
-    };
-    let waker = Waker::from(task.clone());
-    Ok(match component.kind {
-        Kind::Spout => {
-            let out = SpoutOutput::new(emitter, shared.topology.config.acking(), shared.clock.clone());
-            Box::new(SpoutExecutor::new(Instance::new(registry.spout_factory(component)?, context), out, waker))
-        }
-        Kind::Bolt => {
-            let instance = Instance::new(registry.bolt_factory(component)?, context);
-            Box::new(BoltExecutor { instance, out: Output::new(emitter, &component.id), waker })
-        }
-    })
 }

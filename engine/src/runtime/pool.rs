@@ -6,12 +6,14 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use parking_lot::{Condvar, Mutex, RwLock};
+
+use super::sync::atomic::Ordering::SeqCst;
+use super::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use super::sync::{Mutex, thread, thread_local};
+use super::worker::{Phase, Queue, Worker};
 
 /// How long a job may keep its thread, with the jobs that it feeds, while others wait.
 const SLICE: Duration = Duration::from_millis(2);
@@ -19,7 +21,13 @@ const SLICE: Duration = Duration::from_millis(2);
 /// Something that runs in steps, on one thread at a time.
 pub(crate) trait Job: Send + Sync {
     fn state(&self) -> &JobState;
+    fn id(&self) -> u32;
     fn step(&self) -> Step;
+
+    /// Jobs with one number here run on one thread if that is convenient, instead of where they are woken.
+    fn home(&self) -> Option<usize> {
+        None
+    }
 }
 
 pub(crate) struct Step {
@@ -38,58 +46,29 @@ const WOKEN: u8 = 2;
 
 impl JobState {
     pub fn is_idle(&self) -> bool {
-        self.0.load(Relaxed) == IDLE
+        self.0.load(SeqCst) == IDLE
     }
 }
 
-/// The low bits of [`Worker::phase`]. The rest counts steps.
-const BETWEEN_STEPS: u64 = 0;
-const IN_STEP: u64 = 1;
-const CORE_LENT: u64 = 2;
-const PHASES: u64 = 4;
-
-#[derive(Default)]
-struct Queue {
-    /// Just woken, with warm input: newest first.
-    warm: Vec<Arc<dyn Job>>,
-    /// Waiting their turn.
-    ready: VecDeque<Arc<dyn Job>>,
-}
-
-impl Queue {
-    fn is_empty(&self) -> bool {
-        self.warm.is_empty() && self.ready.is_empty()
-    }
-
-    /// The job that its owner would run last.
-    fn coldest(&mut self) -> Option<Arc<dyn Job>> {
-        self.ready.pop_back().or_else(|| (!self.warm.is_empty()).then(|| self.warm.remove(0)))
-    }
-}
-
-#[derive(Default)]
-struct Worker {
-    queue: Mutex<Queue>,
-    phase: AtomicU64,
-    /// The phase at the last [`Pool::lend_stalled_cores`].
-    sampled: AtomicU64,
-    /// Changes only under [`Pool::parked`].
-    is_parked: AtomicBool,
-    unparked: Condvar,
-}
-
-type WorkerRef = Arc<CachePadded<Worker>>;
+pub(super) type WorkerRef = Arc<CachePadded<Worker>>;
 
 thread_local! {
-    static CURRENT: RefCell<Option<(Arc<Pool>, WorkerRef)>> = const { RefCell::new(None) };
+    #[allow(clippy::missing_const_for_thread_local, reason = "Shuttle's macro has no such form")]
+    static CURRENT: RefCell<Option<(Arc<Pool>, WorkerRef)>> = RefCell::new(None);
+}
+
+#[derive(Default)]
+struct Parking {
+    parked: Vec<(WorkerRef, thread::Thread)>,
+    threads: usize,
 }
 
 pub(crate) struct Pool {
-    cores: usize,
+    cores: AtomicUsize,
     /// Workers that hold a core. It exceeds `cores` briefly when one returns from blocking.
     active: AtomicUsize,
-    workers: RwLock<Vec<WorkerRef>>,
-    parked: Mutex<Vec<WorkerRef>>,
+    pub(super) workers: boxcar::Vec<WorkerRef>,
+    parking: Mutex<Parking>,
     /// Jobs woken from outside the pool.
     injected: Mutex<VecDeque<Arc<dyn Job>>>,
     any_injected: AtomicBool,
@@ -100,9 +79,19 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub fn new(cores: usize, on_quiet_change: impl Fn() + Send + Sync + 'static) -> Arc<Self> {
-        let (active, workers, parked, injected, any_injected, stopped) = Default::default();
-        let on_quiet_change = Box::new(on_quiet_change);
-        Arc::new(Self { cores, active, workers, parked, injected, any_injected, stopped, on_quiet_change })
+        let (active, workers, parking, injected, any_injected, stopped) = Default::default();
+        let (cores, on_quiet_change) = (AtomicUsize::new(cores), Box::new(on_quiet_change));
+        Arc::new(Self { cores, active, workers, parking, injected, any_injected, stopped, on_quiet_change })
+    }
+
+    fn cores(&self) -> usize {
+        self.cores.load(SeqCst)
+    }
+
+    /// Workers beyond the new number park when their step ends.
+    pub fn set_cores(self: &Arc<Self>, cores: usize) {
+        self.cores.store(cores, SeqCst);
+        self.recruit_if_needed();
     }
 
     /// Makes sure that `job` takes a step that begins after this call.
@@ -110,9 +99,18 @@ impl Pool {
         if job.state().0.fetch_or(CLAIMED | WOKEN, SeqCst) != IDLE {
             return;
         }
-        // The waking worker comes back to its queue when its step ends, so no other thread needs to hear of this.
-        if self.on_current_worker(|worker| worker.queue.lock().warm.push(job.clone())).is_none() {
-            self.inject([job.clone() as Arc<dyn Job>]);
+        // The waking worker comes back to its queue when its step ends, so no other thread needs to hear of this,
+        // unless the worker is blocking.
+        let queued = self.on_current_worker(|worker| {
+            let home = job.home().and_then(|home| self.workers.get(home % self.cores()));
+            let home = home.filter(|home| !home.is_parked.load(SeqCst) && home.phase().has_core()).unwrap_or(worker);
+            home.queue.lock().warm.push(job.clone());
+            Arc::ptr_eq(home, worker) && worker.phase().has_core()
+        });
+        match queued {
+            Some(true) => {}
+            Some(false) => self.recruit(),
+            None => self.inject([job.clone() as Arc<dyn Job>]),
         }
     }
 
@@ -127,41 +125,32 @@ impl Pool {
     }
 
     fn on_current_worker<T>(self: &Arc<Self>, call: impl FnOnce(&WorkerRef) -> T) -> Option<T> {
-        CURRENT.with_borrow(|current| current.as_ref().filter(|(pool, _)| Arc::ptr_eq(pool, self)).map(|c| call(&c.1)))
+        CURRENT.with(|current| {
+            current.borrow().as_ref().filter(|(pool, _)| Arc::ptr_eq(pool, self)).map(|current| call(&current.1))
+        })
     }
 
-    /// Lets another thread use the calling worker's core until its step ends.
-    pub fn lend_core(self: &Arc<Self>) {
-        if let Some(worker) = self.on_current_worker(Arc::clone) {
-            self.lend(&worker, worker.phase.load(SeqCst));
-        }
+    /// Lets another thread use the calling worker's core until its step ends. `is_held_up` says that the cause is a
+    /// full queue, and not the job's own code.
+    pub fn lend_core(self: &Arc<Self>, is_held_up: bool) {
+        self.on_current_worker(|worker| {
+            worker.is_held_up.store(is_held_up, SeqCst);
+            self.lend(worker, worker.phase());
+        });
     }
 
-    /// Lends out the core of each worker that is in the same step as at the last call.
-    pub fn lend_stalled_cores(self: &Arc<Self>) {
-        let workers = self.workers.read().clone();
-        for worker in workers {
-            let phase = worker.phase.load(SeqCst);
-            if worker.sampled.swap(phase, Relaxed) == phase {
-                self.lend(&worker, phase);
-            }
-        }
-    }
-
-    fn lend(self: &Arc<Self>, worker: &Worker, phase: u64) {
-        let lent = phase - phase % PHASES + CORE_LENT;
-        if phase % PHASES == IN_STEP && worker.phase.compare_exchange(phase, lent, SeqCst, SeqCst).is_ok() {
+    /// Takes the core from `worker`, if it is still in the step of `phase`.
+    pub(super) fn lend(self: &Arc<Self>, worker: &Worker, phase: Phase) {
+        if worker.give_up_core(phase) {
             self.active.fetch_sub(1, SeqCst);
-        }
-        // Also when the core is lent already: the worker may have woken jobs since then.
-        if self.has_work() {
-            self.recruit();
+            self.recruit_if_needed();
         }
     }
 
     /// Whether no job is running or queued.
     pub fn is_quiet(&self) -> bool {
-        self.parked.lock().len() == self.workers.read().len() && !self.any_injected.load(SeqCst)
+        let parking = self.parking.lock();
+        parking.parked.len() == parking.threads && !self.any_injected.load(SeqCst)
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -173,54 +162,60 @@ impl Pool {
         self.stopped.store(true, SeqCst);
         let dropped = std::mem::take(&mut *self.injected.lock());
         drop(dropped);
-        for worker in self.parked.lock().iter() {
-            worker.unparked.notify_one();
-        }
+        self.parking.lock().parked.iter().for_each(|(_, thread)| thread.unpark());
     }
 
     fn has_work(&self) -> bool {
-        self.any_injected.load(SeqCst) || self.workers.read().iter().any(|worker| !worker.queue.lock().is_empty())
+        self.any_injected.load(SeqCst) || self.workers.iter().any(|(_, worker)| !worker.queue.lock().is_empty())
+    }
+
+    fn recruit_if_needed(self: &Arc<Self>) {
+        if self.has_work() {
+            self.recruit();
+        }
     }
 
     /// Puts one more thread to work if a core is free.
     fn recruit(self: &Arc<Self>) {
-        if self.active.load(SeqCst) >= self.cores {
+        if self.active.load(SeqCst) >= self.cores() {
             return;
         }
-        let mut parked = self.parked.lock();
-        if self.active.load(SeqCst) >= self.cores || self.is_stopped() {
+        let mut parking = self.parking.lock();
+        if self.active.load(SeqCst) >= self.cores() || self.is_stopped() {
             return;
         }
         self.active.fetch_add(1, SeqCst);
-        let was_quiet = parked.len() == self.workers.read().len();
-        if let Some(worker) = parked.pop() {
-            worker.is_parked.store(false, Relaxed);
-            worker.unparked.notify_one();
-        } else {
-            self.spawn();
+        let (was_quiet, parked) = (parking.parked.len() == parking.threads, parking.parked.pop());
+        if parked.is_none() {
+            parking.threads += usize::from(self.spawn());
         }
-        drop(parked);
+        drop(parking);
+        if let Some((worker, thread)) = parked {
+            worker.is_parked.store(false, SeqCst);
+            thread.unpark();
+        }
         if was_quiet {
             (self.on_quiet_change)();
         }
     }
 
-    fn spawn(self: &Arc<Self>) {
-        let (pool, worker) = (self.clone(), WorkerRef::default());
-        self.workers.write().push(worker.clone());
-        let spawned = std::thread::Builder::new().name("gale-executor".into()).spawn(move || {
-            CURRENT.set(Some((pool.clone(), worker.clone())));
+    fn spawn(self: &Arc<Self>) -> bool {
+        let pool = self.clone();
+        let spawned = thread::Builder::new().name("gale-executor".to_owned()).spawn(move || {
+            let worker = WorkerRef::new(Worker::of_current_thread().into());
+            pool.workers.push(worker.clone());
+            CURRENT.with(|current| current.replace(Some((pool.clone(), worker.clone()))));
             pool.work(&worker);
-            CURRENT.set(None);
+            CURRENT.with(RefCell::take);
             let dropped = std::mem::take(&mut *worker.queue.lock());
             drop(dropped);
         });
-        if let Err(error) = spawned {
-            // The threads that exist will get to the work.
+        // The threads that exist will get to the work.
+        let failed = |error: &_| {
             tracing::warn!("cannot start another thread: {error}");
-            self.workers.write().pop();
             self.active.fetch_sub(1, SeqCst);
-        }
+        };
+        spawned.inspect_err(failed).is_ok()
     }
 
     fn work(self: &Arc<Self>, worker: &WorkerRef) {
@@ -231,16 +226,16 @@ impl Pool {
                 continue;
             };
             job.state().0.swap(CLAIMED, SeqCst);
-            let between = worker.phase.fetch_add(PHASES + IN_STEP, SeqCst) + PHASES;
+            worker.begin_step(job.id());
             let step = job.step();
-            if worker.phase.swap(between + BETWEEN_STEPS, SeqCst) % PHASES == CORE_LENT {
+            if !worker.end_step().has_core() {
                 self.active.fetch_add(1, SeqCst);
             }
             slice_used += step.took;
             if step.again || job.state().0.compare_exchange(CLAIMED, IDLE, SeqCst, SeqCst).is_err() {
                 worker.queue.lock().ready.push_front(job);
             }
-            if self.active.load(SeqCst) > self.cores {
+            if self.active.load(SeqCst) > self.cores() {
                 let Queue { warm, ready } = std::mem::take(&mut *worker.queue.lock());
                 self.inject(warm.into_iter().rev().chain(ready));
                 self.park(worker);
@@ -251,29 +246,31 @@ impl Pool {
     fn next_job(self: &Arc<Self>, worker: &WorkerRef, slice_used: &mut Duration) -> Option<Arc<dyn Job>> {
         let mut queue = worker.queue.lock();
         // Warm jobs run out by themselves, except around a cycle.
-        let turn_is_over = *slice_used >= if queue.warm.is_empty() { SLICE } else { 16 * SLICE };
+        let turn_is_over = *slice_used >= if queue.warm.is_empty() { SLICE } else { 2 * SLICE };
         if turn_is_over {
             *slice_used = Duration::ZERO;
-            let Queue { warm, ready } = &mut *queue;
-            ready.extend(warm.drain(..).rev());
-            if !ready.is_empty() {
-                ready.rotate_left(1);
-            }
+            queue.end_turn();
         }
         let mut job = queue.warm.pop();
         if job.is_none() && self.any_injected.load(SeqCst) && (turn_is_over || queue.ready.is_empty()) {
             let mut injected = self.injected.lock();
-            let share = injected.len().div_ceil(self.cores);
+            let share = injected.len().div_ceil(self.cores());
             queue.ready.extend(injected.drain(..share));
-            queue.ready.rotate_right(share);
+            // Timers and outside events go first, but only every other turn, so that they cannot starve the rest.
+            if !worker.favoured_injected.fetch_xor(true, SeqCst) {
+                queue.ready.rotate_right(share);
+            }
             self.any_injected.store(!injected.is_empty(), SeqCst);
         }
         job = job.or_else(|| queue.ready.pop_front());
-        let mut more = !queue.is_empty() || self.any_injected.load(SeqCst);
+        let more = !queue.is_empty() || self.any_injected.load(SeqCst);
         drop(queue);
         if job.is_none() {
-            job = self.workers.read().iter().find_map(|victim| victim.queue.lock().coldest());
-            more = job.is_some() && self.has_work();
+            return self
+                .workers
+                .iter()
+                .find_map(|(_, victim)| victim.queue.lock().coldest())
+                .inspect(|_| self.recruit_if_needed());
         }
         if more {
             self.recruit();
@@ -282,19 +279,36 @@ impl Pool {
     }
 
     fn park(&self, worker: &WorkerRef) {
-        let mut parked = self.parked.lock();
+        let mut parking = self.parking.lock();
         // Whoever queues a job reads `active` afterwards, so either they see this or the check below sees their job.
-        if self.active.fetch_sub(1, SeqCst) <= self.cores && self.has_work() {
+        if self.active.fetch_sub(1, SeqCst) <= self.cores() && self.has_work() {
             self.active.fetch_add(1, SeqCst);
             return;
         }
-        worker.is_parked.store(true, Relaxed);
-        parked.push(worker.clone());
-        if parked.len() == self.workers.read().len() {
+        worker.is_parked.store(true, SeqCst);
+        parking.parked.push((worker.clone(), thread::current()));
+        let is_quiet = parking.parked.len() == parking.threads;
+        drop(parking);
+        if is_quiet {
             (self.on_quiet_change)();
         }
-        while worker.is_parked.load(Relaxed) && !self.is_stopped() {
-            worker.unparked.wait(&mut parked);
+        while worker.is_parked.load(SeqCst) && !self.is_stopped() {
+            thread::park();
+        }
+    }
+
+    /// Blocks the calling thread until `ready` holds or the pool stops, and lends its core out meanwhile.
+    pub fn block_until(self: &Arc<Self>, ready: &mut dyn FnMut(&std::task::Waker) -> bool) {
+        struct Unpark(thread::Thread);
+        impl std::task::Wake for Unpark {
+            fn wake(self: Arc<Self>) {
+                self.0.unpark();
+            }
+        }
+        let waker = Arc::new(Unpark(thread::current())).into();
+        while !ready(&waker) && !self.is_stopped() {
+            self.lend_core(true);
+            thread::park();
         }
     }
 }

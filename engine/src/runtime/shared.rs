@@ -3,147 +3,169 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, OnceLock, Weak};
-use std::task::{Wake, Waker};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
 use std::thread::Thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::crew::Crew;
+use super::mailbox::Capacity;
 use super::pool::{Job, Pool};
 use super::task::Task;
 use crate::acking::{Report, Root};
+use crate::knobs::Knobs;
+use crate::metrics::UserMetrics;
 use crate::topology::Graph;
-use crate::transport::{Fill, Message, Transport};
-use crate::{Clock, ComponentMetrics, Counts, Error, Snapshot, TaskId, Topology};
+use crate::transport::{Fill, Members, Message, Transport};
+use crate::{Clock, ComponentMetrics, Counts, Error, Kind, Registry, Snapshot, TaskId, TaskMetrics, Topology};
 
 pub(crate) struct Shared {
-    pub topology: Arc<Topology>,
+    pub topology: Topology,
     pub graph: Graph,
+    pub registry: Registry,
     pub clock: Arc<dyn Clock>,
-    started: Duration,
+    pub knobs: Knobs,
     pub pool: Arc<Pool>,
     /// In the order of their ids.
-    pub tasks: Vec<Arc<Task>>,
-    /// The tasks of each component.
-    pub members: Vec<Vec<TaskId>>,
+    pub tasks: boxcar::Vec<Arc<Task>>,
+    /// One for each component.
+    pub crews: Vec<Crew>,
+    pub(super) started: Duration,
+    pub(super) supervisor: Arc<OnceLock<Thread>>,
+    pub(super) signals: Signals,
+}
+
+#[derive(Default)]
+pub(super) struct Signals {
     timers: Mutex<BinaryHeap<Reverse<(Duration, TaskId)>>>,
-    /// When a bolt last began a step that it completed, or reported on long work, in milliseconds.
+    /// When a bolt last completed some work, or reported on long work, in milliseconds.
     progress: AtomicU64,
     /// Counts the changes to the spouts' supply.
     pub supply_changes: AtomicUsize,
+    /// The spout tasks that are at their pending cap.
+    starved: AtomicIsize,
+    pub is_deactivated: AtomicBool,
+    pub is_finishing: AtomicBool,
+    /// Held while a knob changes, and while the end of the streams moves on.
+    pub changing: Mutex<()>,
     /// The first reason to stop early. `None` inside means that the run was cancelled.
     pub aborted: OnceLock<Option<Error>>,
-    pub supervisor: Arc<OnceLock<Thread>>,
 }
 
 /// Where a tuple of an overdue tree is.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(crate) struct Place {
-    pub component: Arc<str>,
-    pub queued: bool,
-}
-
-fn unpark(thread: &OnceLock<Thread>) {
-    thread.get().map(Thread::unpark);
+    pub task: TaskId,
+    pub is_queued: bool,
 }
 
 impl Shared {
-    pub fn new(topology: Topology, graph: Graph, clock: Arc<dyn Clock>, this: &Weak<Self>) -> Self {
-        let mut by_name: Vec<_> = topology.components.iter().enumerate().collect();
-        by_name.sort_by_key(|(_, component)| &component.id);
-        let (mut tasks, mut members) = (Vec::new(), vec![Vec::new(); by_name.len()]);
-        for (index, component) in by_name {
-            for _ in 0..component.parallelism {
-                let (id, queue_bytes) = (tasks.len() as TaskId + 1, topology.config.queue_bytes.get());
-                tasks.push(Arc::new(Task::new(id, index, queue_bytes / component.parallelism, this.clone())));
-                members[index].push(id);
-            }
-        }
-        let supervisor = Arc::new(OnceLock::new());
-        let thread = supervisor.clone();
-        let pool = Pool::new(topology.config.thread_count(), move || unpark(&thread));
-        let (timers, progress, supply_changes, aborted) = Default::default();
-        let (topology, started) = (Arc::new(topology), clock.now());
-        Self {
-            topology,
-            graph,
-            clock,
-            started,
-            pool,
-            tasks,
-            members,
-            timers,
-            progress,
-            supply_changes,
-            aborted,
-            supervisor,
-        }
-    }
-
     pub fn task(&self, id: TaskId) -> &Arc<Task> {
         &self.tasks[id as usize - 1]
     }
 
+    pub fn all_tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.tasks.iter().map(|(_, task)| task)
+    }
+
+    pub fn spout_tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
+        self.all_tasks().filter(|task| self.topology.components[task.component].kind == Kind::Spout)
+    }
+
+    pub fn wake(&self, task: TaskId) {
+        self.pool.wake(self.task(task));
+    }
+
+    pub(super) fn wake_supervisor(&self) {
+        self.supervisor.get().map(Thread::unpark);
+    }
+
     pub fn wake_at(&self, time: Duration, task: TaskId) {
-        let mut timers = self.timers.lock();
+        let mut timers = self.signals.timers.lock();
         let earliest = timers.peek().is_none_or(|Reverse((first, _))| time < *first);
         timers.push(Reverse((time, task)));
         drop(timers);
         if earliest {
-            unpark(&self.supervisor);
+            self.wake_supervisor();
         }
     }
 
     /// Wakes the tasks whose time has come, and returns when the next one's does.
     pub fn fire_timers(&self, now: Duration) -> Option<Duration> {
         loop {
-            let mut timers = self.timers.lock();
+            let mut timers = self.signals.timers.lock();
             let Reverse((time, task)) = *timers.peek()?;
             if time > now {
                 return Some(time);
             }
             timers.pop();
             drop(timers);
-            self.pool.wake(self.task(task));
+            self.wake(task);
         }
+    }
+
+    pub fn capacity(&self, component: usize) -> Capacity {
+        self.crews[component].capacity(self.knobs.queue_bytes())
     }
 
     pub fn note_progress(&self, now: Duration) {
         // Reading first keeps the cache line shared between the cores.
         let millis = now.as_millis() as u64;
-        if self.progress.load(Relaxed) < millis {
-            self.progress.fetch_max(millis, Relaxed);
+        if self.signals.progress.load(Relaxed) < millis {
+            self.signals.progress.fetch_max(millis, Relaxed);
         }
     }
 
     pub fn last_progress(&self) -> Duration {
-        Duration::from_millis(self.progress.load(Relaxed))
+        Duration::from_millis(self.signals.progress.load(Relaxed))
     }
 
     pub fn supply_changed(&self) {
-        self.supply_changes.fetch_add(1, SeqCst);
-        unpark(&self.supervisor);
+        self.signals.supply_changes.fetch_add(1, SeqCst);
+        self.wake_supervisor();
+    }
+
+    /// A spout at its cap may be waiting for acks that wait for a checkpoint.
+    pub fn set_starved(&self, is_starved: bool) {
+        if self.topology.config.state_dir.is_some() {
+            self.signals.starved.fetch_add(if is_starved { 1 } else { -1 }, SeqCst);
+            let keyed = self.all_tasks().filter(|task| is_starved && self.crews[task.component].home.is_some());
+            keyed.for_each(|task| self.pool.wake(task));
+        }
+    }
+
+    pub fn has_starved_spouts(&self) -> bool {
+        self.signals.starved.load(SeqCst) > 0
+    }
+
+    /// Whether spouts are asked for tuples.
+    pub fn is_active(&self) -> bool {
+        !self.signals.is_deactivated.load(SeqCst) && !self.is_finishing()
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        self.signals.is_finishing.load(SeqCst)
     }
 
     pub fn abort(&self, error: impl Into<Option<Error>>) {
-        let _ = self.aborted.set(error.into());
+        let _ = self.signals.aborted.set(error.into());
         self.pool.stop();
-        unpark(&self.supervisor);
+        self.wake_supervisor();
     }
 
     /// Finds a tuple of each of `roots`, preferring one that a bolt has in hand.
     pub fn locate(&self, roots: &[Root]) -> Vec<Option<Place>> {
         let mut places: Vec<Option<Place>> = vec![None; roots.len()];
         let wanted: HashMap<Root, usize> = roots.iter().copied().zip(0..).collect();
-        for task in self.tasks.iter().filter(|_| !wanted.is_empty()) {
-            let component: Arc<str> = self.topology.components[task.component].id.as_str().into();
-            task.mailbox.visit_roots(|root, queued| {
+        for task in self.all_tasks().filter(|_| !wanted.is_empty()) {
+            task.mailbox.visit_roots(|root, is_queued| {
                 if let Some(&index) = wanted.get(&root)
-                    && places[index].as_ref().is_none_or(|place| place.queued)
+                    && places[index].is_none_or(|place| place.is_queued)
                 {
-                    places[index] = Some(Place { component: component.clone(), queued });
+                    places[index] = Some(Place { task: task.id, is_queued });
                 }
             });
         }
@@ -151,29 +173,52 @@ impl Shared {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let components = self.topology.components.iter().zip(&self.members).map(|(component, members)| {
-            let tasks: Vec<_> = members.iter().map(|&id| self.task(id).metrics()).collect();
-            let mut counts = Counts::default();
+        let components = self.topology.components.iter().zip(&self.crews).map(|(component, crew)| {
+            // Retired tasks count in the totals, but are not listed.
+            let (slots, mut counts) =
+                (Vec::from_iter(crew.slots().into_iter().map(|id| self.task(id))), Counts::default());
+            let describe = |task: &&Arc<Task>| {
+                let (queue_bytes, capacity) = (task.mailbox.bytes(), self.capacity(task.component).bytes);
+                TaskMetrics {
+                    id: task.id,
+                    counts: task.counts(),
+                    queue_bytes,
+                    queue_fill: queue_bytes as f64 / capacity as f64,
+                }
+            };
+            let mut tasks = Vec::from_iter(slots.iter().map(describe));
             tasks.iter().for_each(|task| counts += task.counts);
-            ComponentMetrics { id: component.id.clone(), kind: component.kind, parallelism: tasks.len(), counts, tasks }
+            tasks.truncate(crew.size());
+            let metrics = UserMetrics::merge(slots.iter().map(|task| &task.user_metrics));
+            ComponentMetrics {
+                id: component.id.clone(),
+                kind: component.kind,
+                parallelism: crew.executors(),
+                counts,
+                metrics,
+                tasks,
+            }
         });
         Snapshot { components: components.collect(), seconds: (self.clock.now() - self.started).as_secs_f64() }
     }
 }
 
 impl Transport for Shared {
-    fn send(&self, to: TaskId, message: Message) -> Fill {
-        let task = self.task(to);
-        if self.pool.is_stopped() {
-            return Fill::Room;
-        }
-        let fill = task.mailbox.push(message);
-        self.pool.wake(task);
-        fill
+    fn members(&self, component: usize) -> Members {
+        self.crews[component].members()
     }
 
-    fn poll_room(&self, to: TaskId, waker: &Waker) -> bool {
-        self.task(to).mailbox.poll_room(waker)
+    fn send(&self, to: TaskId, epoch: u64, message: Message) -> Result<Fill, Message> {
+        if self.pool.is_stopped() {
+            return Ok(Fill::Room);
+        }
+        let task = self.task(to);
+        task.mailbox.push(message, epoch, self.capacity(task.component)).inspect(|_| self.pool.wake(task))
+    }
+
+    fn poll_room(&self, to: TaskId, input: usize, waker: &Waker) -> bool {
+        let task = self.task(to);
+        task.mailbox.poll_room(input, waker, self.capacity(task.component))
     }
 
     fn load(&self, to: TaskId) -> usize {
@@ -181,26 +226,19 @@ impl Transport for Shared {
         task.mailbox.bytes() + usize::from(!task.state().is_idle())
     }
 
+    fn cost(&self, component: usize) -> Duration {
+        self.crews[component].cost()
+    }
+
     fn report(&self, spout: TaskId, report: &mut Report) {
         if !report.resets.is_empty() {
             self.note_progress(self.clock.now());
         }
-        let task = self.task(spout);
-        task.report.lock().absorb(report);
-        self.pool.wake(task);
+        self.task(spout).report.lock().absorb(report);
+        self.wake(spout);
     }
 
     fn block_until(&self, ready: &mut dyn FnMut(&Waker) -> bool) {
-        struct Unpark(Thread);
-        impl Wake for Unpark {
-            fn wake(self: Arc<Self>) {
-                self.0.unpark();
-            }
-        }
-        let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
-        while !ready(&waker) && !self.pool.is_stopped() {
-            self.pool.lend_core();
-            std::thread::park();
-        }
+        self.pool.block_until(ready);
     }
 }

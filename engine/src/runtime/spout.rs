@@ -1,17 +1,22 @@
 //! A spout's executor: settles its trees, times them out, and asks for more while there is room.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::Waker;
 use std::time::Duration;
 
+use super::Shared;
 use super::instance::{Instance, catch};
-use super::shared::Shared;
-use super::task::{Executor, Outcome, Supply, Task};
-use crate::acking::{Report, Tree};
+use super::task::{Alarm, Executor, Outcome, Supply, Task};
+use crate::acking::{Report, Root};
+use crate::clock::Pacer;
+use crate::output::SpoutState;
 use crate::{Counts, Failure, Next, Result, Spout, SpoutOutput};
 
 /// A tree fails at most this fraction of the timeout late.
 const CHECKS_PER_TIMEOUT: u32 = 4;
+/// An idle spout is asked again after a power of two of milliseconds, up to this one.
+const IDLE_DOUBLINGS_MAX: u32 = 7;
 
 pub(crate) struct SpoutExecutor {
     instance: Instance<dyn Spout>,
@@ -23,135 +28,213 @@ struct Driver {
     out: SpoutOutput,
     waker: Waker,
     report: Report,
-    /// What the spout last asked for, and when.
+    is_activated: bool,
+    /// What the spout last asked for, and when any pause that it asked for ends.
     wish: Next,
-    wished_at: Duration,
-    /// When to look for overdue trees. A timer is set while this is `Some`.
+    rested_at: Option<Duration>,
+    idle_doublings: u32,
+    /// When to look for overdue trees.
     check_at: Option<Duration>,
+    alarm: Alarm,
+    is_starved: bool,
+    /// A retired task is asked only for as many tuples as have failed since, so that it can replay those.
+    replays_owed: u64,
 }
 
 impl SpoutExecutor {
     pub fn new(instance: Instance<dyn Spout>, out: SpoutOutput, waker: Waker) -> Self {
-        let (report, wished_at) = Default::default();
-        Self { instance, driver: Driver { out, waker, report, wish: Next::Ready, wished_at, check_at: None } }
+        let (report, is_activated, rested_at, idle_doublings, check_at, alarm, is_starved, replays_owed) =
+            Default::default();
+        let wish = Next::Ready;
+        let driver = Driver {
+            out,
+            waker,
+            report,
+            is_activated,
+            wish,
+            rested_at,
+            idle_doublings,
+            check_at,
+            alarm,
+            is_starved,
+            replays_owed,
+        };
+        Self { instance, driver }
     }
 }
 
 impl Executor for SpoutExecutor {
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
         let driver = &mut self.driver;
-        let counts = &mut driver.out.emitter.counts;
-        let emitted = counts.emitted;
-        let Some(spout) = self.instance.get(shared, now, counts)? else { return Ok(Outcome::Idle) };
-        let outcome = match catch(|| driver.drive(spout, task, shared, now)).flatten() {
-            Ok(outcome) => {
-                if driver.out.emitter.counts.emitted > emitted {
-                    self.instance.succeeded();
-                }
-                outcome
-            }
-            Err(error) => {
+        let Some(spout) = self.instance.get(shared, now)? else { return Ok(Outcome::Idle) };
+        let before = driver.out.state.lock().emitter.counts;
+        let result = catch(|| driver.drive(spout, task, shared, now)).flatten();
+        let (end, mut state) = (shared.clock.now(), driver.out.state.lock());
+        state.emitter.end_step(matches!(result, Ok(Outcome::Progressed)), end, &shared.knobs);
+        state.pending.end_step(end.as_nanos() as u64);
+        let emitted = state.emitter.counts.emitted - before.emitted;
+        match result {
+            Ok(_) if emitted > 0 => self.instance.succeeded(),
+            Ok(_) => {}
+            Err(ref error) => {
                 // The new spout knows nothing of the old one's messages, so it gets neither acks nor fails for them.
-                driver.out.pending.clear();
-                driver.out.complete.clear();
-                driver.wish = Next::Ready;
-                self.instance.crashed(error, shared, &mut driver.out.emitter.counts)?;
-                Outcome::Idle
+                state.pending.clear();
+                state.complete.clear();
+                (driver.wish, driver.is_activated) = (Next::Ready, false);
+                self.instance.crashed(error.clone(), shared)?;
             }
-        };
-        let supply = match (driver.wish, driver.out.pending.len()) {
-            (Next::Done, 0) => Supply::Settled,
-            (Next::Done, _) => Supply::Exhausted,
-            _ => Supply::Open,
-        };
-        task.set_supply(supply, shared);
-        Ok(outcome)
+        }
+        let pending = state.pending.len();
+        drop(state);
+        driver.replays_owed = driver.replays_owed.saturating_sub(emitted);
+        driver.plan_wake_up(pending, emitted > 0, end, shared);
+        driver.alarm.set(driver.rested_at.into_iter().chain(driver.check_at).min(), now, task, shared);
+        let is_over = driver.wish == Next::Done
+            || shared.is_finishing()
+            || (task.is_retired.load(SeqCst) && driver.replays_owed == 0);
+        task.set_supply(
+            if !is_over {
+                Supply::Open
+            } else if pending > 0 {
+                Supply::Exhausted
+            } else {
+                Supply::Settled
+            },
+            shared,
+        );
+        if std::mem::replace(&mut driver.is_starved, pending >= shared.knobs.max_pending()) != driver.is_starved {
+            shared.set_starved(driver.is_starved);
+        }
+        Ok(result.unwrap_or(Outcome::Idle))
     }
 
-    fn counts(&mut self) -> &mut Counts {
-        &mut self.driver.out.emitter.counts
+    fn counts(&self) -> Counts {
+        Counts { restarts: self.instance.restarts, ..self.driver.out.state.lock().emitter.counts() }
     }
 }
 
 impl Driver {
     fn drive(&mut self, spout: &mut dyn Spout, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
-        self.out.emitter.now = now;
-        let open = self.out.pending.len();
-        self.apply_report(spout, task, now.as_nanos() as u64)?;
-        if self.check_at.take_if(|at| *at <= now).is_some() {
-            self.expire(spout, shared, now)?;
+        let is_retired = task.is_retired.load(SeqCst);
+        let is_wanted = shared.is_active() && !is_retired;
+        if std::mem::replace(&mut self.is_activated, is_wanted) != is_wanted {
+            self.wish = Next::Ready;
+            if is_wanted { spout.activate()? } else { spout.deactivate()? }
         }
-        self.out.pending.trim();
-        let rested = matches!(self.wish, Next::After(delay) if self.wished_at.saturating_add(delay) <= now);
-        if task.nudged.swap(false, SeqCst) || rested || self.out.pending.len() < open {
+        let lock = self.out.state.clone();
+        let mut state = lock.lock();
+        state.emitter.begin_step(now, &shared.knobs);
+        state.pending.begin_step(now.as_nanos() as u64);
+        state.acking = shared.knobs.acking();
+        let (open, failed) = (state.pending.len(), state.emitter.counts.failed);
+        self.report.absorb(&mut task.report.lock());
+        apply_report(&mut self.report, &mut state, spout, now.as_nanos() as u64)?;
+        if self.check_at.take_if(|at| *at <= now).is_some() {
+            expire(&mut state, spout, task, shared, now)?;
+        }
+        state.pending.trim();
+        self.replays_owed = if is_retired { self.replays_owed + state.emitter.counts.failed - failed } else { 0 };
+        if task.nudged.swap(false, SeqCst)
+            | self.rested_at.take_if(|at| *at <= now).is_some()
+            | (state.pending.len() < open)
+        {
             self.wish = Next::Ready;
         }
-        let outcome = self.ask(spout, task, shared)?;
-        if let Some(timeout) = shared.topology.config.message_timeout()
-            && self.check_at.is_none()
-            && self.out.pending.len() > 0
-        {
-            shared.wake_at(*self.check_at.insert(now + timeout / CHECKS_PER_TIMEOUT), task.id);
-        }
-        Ok(outcome)
-    }
-
-    fn ask(&mut self, spout: &mut dyn Spout, task: &Task, shared: &Shared) -> Result<Outcome> {
-        let max_pending = shared.topology.config.max_spout_pending;
-        if self.wish != Next::Ready || max_pending.is_some_and(|max| self.out.pending.len() >= max.get()) {
+        self.out.allowance = shared.knobs.max_pending();
+        let may_emit =
+            shared.is_active() && (!is_retired || self.replays_owed > 0) && state.pending.len() < self.out.allowance;
+        if self.wish != Next::Ready || !may_emit {
             return Ok(Outcome::Idle);
         }
-        if !self.out.emitter.poll_room(&self.waker) {
+        if !state.emitter.poll_room(&self.waker) {
             return Ok(Outcome::NeedsRoom);
         }
-        self.wish = spout.next(&mut self.out)?;
-        for (id, tuples) in self.out.complete.drain(..) {
-            self.out.emitter.counts.acked += u64::from(tuples);
+        drop(state);
+        self.ask(spout, is_retired, Pacer::new(&*shared.clock, now))
+    }
+
+    fn ask(&mut self, spout: &mut dyn Spout, only_once: bool, mut pacer: Pacer) -> Result<Outcome> {
+        (self.out.needs_attention, self.rested_at) = (only_once, None);
+        self.wish = loop {
+            match spout.next(&mut self.out)? {
+                Next::Ready if !self.out.needs_attention && pacer.has_time() => {}
+                wish => break wish,
+            }
+        };
+        let SpoutState { complete, emitter, .. } = &mut *self.out.state.lock();
+        for (id, tuples) in complete.drain(..) {
+            emitter.counts.acked += u64::from(tuples);
             spout.ack(id)?;
             self.wish = Next::Ready;
         }
-        if let Next::After(delay) = self.wish {
-            self.wished_at = shared.clock.now();
-            shared.wake_at(self.wished_at.saturating_add(delay), task.id);
-        }
+        // A spout that does not replay its failures owes nothing.
+        self.replays_owed = if self.wish == Next::Ready { self.replays_owed } else { 0 };
         Ok(if self.wish == Next::Ready { Outcome::Progressed } else { Outcome::Idle })
     }
 
-    fn apply_report(&mut self, spout: &mut dyn Spout, task: &Task, now: u64) -> Result {
-        self.report.absorb(&mut task.report.lock());
-        let SpoutOutput { pending, emitter, .. } = &mut self.out;
-        for root in self.report.resets.drain(..) {
-            pending.restart_timeout(root, now);
-        }
-        for (root, cause) in self.report.failures.drain(..) {
-            if let Some(tree) = pending.settle(root) {
-                emitter.counts.failed += u64::from(tree.tuples);
-                spout.fail(tree.id, &cause)?;
+    fn plan_wake_up(&mut self, pending: usize, has_emitted: bool, now: Duration, shared: &Shared) {
+        self.idle_doublings = if has_emitted { 0 } else { self.idle_doublings };
+        self.rested_at = self.rested_at.or_else(|| match self.wish {
+            Next::After(delay) => now.checked_add(delay),
+            Next::Idle => {
+                // Whole multiples make idle spouts wake together.
+                let millis = 1 << self.idle_doublings;
+                self.idle_doublings = (self.idle_doublings + 1).min(IDLE_DOUBLINGS_MAX);
+                Some(Duration::from_millis((now.as_millis() as u64 + 1).next_multiple_of(millis)))
             }
-        }
-        for anchor in self.report.edges.drain(..) {
-            if let Some(Tree { id, tuples, since, .. }) = pending.xor(anchor) {
-                emitter.counts.acked += u64::from(tuples);
-                emitter.counts.latency_seconds += (now - since) as f64 * 1e-9 * f64::from(tuples);
-                spout.ack(id)?;
-            }
-        }
-        Ok(())
+            _ => None,
+        });
+        let timeout = shared.topology.config.message_timeout().filter(|_| pending > 0);
+        self.check_at = self.check_at.or(timeout.map(|timeout| now + timeout / CHECKS_PER_TIMEOUT));
     }
+}
 
-    fn expire(&mut self, spout: &mut dyn Spout, shared: &Shared, now: Duration) -> Result {
-        let config = &shared.topology.config;
-        let Some(limit) = config.message_timeout().and_then(|timeout| now.checked_sub(timeout)) else { return Ok(()) };
-        let overdue = self.out.pending.older_than(limit.as_nanos() as u64);
-        let spare_queued = config.timeout_only_stalled && shared.last_progress() > limit;
-        for (root, place) in overdue.iter().zip(shared.locate(&overdue)) {
-            if spare_queued && place.as_ref().is_some_and(|place| place.queued) {
-                self.out.pending.restart_timeout(*root, now.as_nanos() as u64);
-            } else if let Some(tree) = self.out.pending.settle(*root) {
-                self.out.emitter.counts.failed += u64::from(tree.tuples);
-                spout.fail(tree.id, &Failure::TimedOut { held_by: place.map(|place| place.component) })?;
-            }
-        }
-        Ok(())
+fn fail(state: &mut SpoutState, spout: &mut dyn Spout, root: Root, cause: &Failure) -> Result {
+    let Some(tree) = state.pending.settle(root) else { return Ok(()) };
+    state.emitter.counts.failed += u64::from(tree.tuples);
+    spout.fail(tree.id, cause)
+}
+
+fn apply_report(report: &mut Report, state: &mut SpoutState, spout: &mut dyn Spout, now: u64) -> Result {
+    report.resets.drain(..).for_each(|root| state.pending.restart_timeout(root, now));
+    report.holds.drain(..).for_each(|(root, task, change)| state.pending.note_hold(root, task, change));
+    report.failures.drain(..).try_for_each(|(root, cause)| fail(state, spout, root, &cause))?;
+    for (task, cause) in report.crashes.drain(..) {
+        state.pending.held_by(task).into_iter().try_for_each(|root| fail(state, spout, root, &cause))?;
     }
+    let (mut tuples, mut latency) = (0, 0);
+    let result = report.edges.drain(..).filter_map(|anchor| state.pending.xor(anchor)).try_for_each(|tree| {
+        (tuples, latency) = (
+            tuples + u64::from(tree.tuples),
+            latency + u128::from(now.saturating_sub(tree.since)) * u128::from(tree.tuples),
+        );
+        spout.ack(tree.id)
+    });
+    state.emitter.counts.acked += tuples;
+    state.emitter.counts.latency_seconds += latency as f64 * 1e-9;
+    result
+}
+
+fn expire(state: &mut SpoutState, spout: &mut dyn Spout, task: &Task, shared: &Shared, now: Duration) -> Result {
+    let config = &shared.topology.config;
+    let Some(limit) = config.message_timeout().and_then(|timeout| now.checked_sub(timeout)) else { return Ok(()) };
+    let overdue = state.pending.older_than(limit.as_nanos() as u64);
+    let (spare_queued, mut timed_out) =
+        (config.timeout_only_stalled && shared.last_progress() > limit, BTreeMap::new());
+    for (&root, place) in overdue.iter().zip(shared.locate(&overdue)) {
+        if spare_queued && place.is_some_and(|place| place.is_queued) {
+            state.pending.restart_timeout(root, now.as_nanos() as u64);
+            continue;
+        }
+        let holder =
+            state.pending.holder(root).or(place.map(|place| place.task)).map(|task| shared.task(task).component);
+        let held_by = || holder.map(|component| shared.topology.components[component].id.as_str().into());
+        let (count, cause) = timed_out.entry(holder).or_insert_with(|| (0, Failure::TimedOut { held_by: held_by() }));
+        *count += 1;
+        fail(state, spout, root, cause)?;
+    }
+    for (count, cause) in timed_out.into_values() {
+        tracing::warn!("{}: {count} of its messages failed: {cause}", shared.topology.components[task.component].id);
+    }
+    Ok(())
 }

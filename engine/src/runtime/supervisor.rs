@@ -3,35 +3,30 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use super::shared::Shared;
+use super::Shared;
+use super::stalls::{SAMPLE_INTERVAL, StallWatch};
 use super::task::Supply;
 use crate::{Error, Kind, Snapshot};
 
-/// A step that is seen twice, this far apart, is taken to be blocked.
-const STALL_SAMPLE: Duration = Duration::from_millis(10);
-
 pub(crate) fn supervise(shared: &Shared) -> Result<Snapshot, Error> {
     shared.supervisor.get_or_init(std::thread::current);
-    for task in &shared.tasks {
-        shared.pool.wake(task);
-    }
-    let (mut drain, mut sample_at) = (Drain::default(), Duration::ZERO);
-    while shared.aborted.get().is_none() && !drain.advance(shared) {
-        let now = shared.clock.now();
-        let mut deadline = shared.fire_timers(now).unwrap_or(Duration::MAX);
-        if !shared.pool.is_quiet() {
-            if now >= sample_at {
-                shared.pool.lend_stalled_cores();
-                sample_at = now + STALL_SAMPLE;
-            }
-            deadline = deadline.min(sample_at);
+    shared.all_tasks().for_each(|task| shared.pool.wake(task));
+    let (mut drain, mut stalls, mut sample_at) =
+        (Drain::default(), StallWatch::default(), shared.clock.now() + SAMPLE_INTERVAL);
+    while shared.signals.aborted.get().is_none() && !drain.advance(shared) {
+        let (now, was_busy) = (shared.clock.now(), !shared.pool.is_quiet());
+        if was_busy && now >= sample_at {
+            stalls.sample(shared);
+            sample_at = now + SAMPLE_INTERVAL;
         }
-        shared.clock.park_until(deadline);
+        let next_timer = shared.fire_timers(now).unwrap_or(Duration::MAX);
+        shared.clock.park_until(if was_busy { next_timer.min(sample_at) } else { next_timer });
     }
     shared.pool.stop();
     let snapshot = shared.snapshot();
-    shared.tasks.iter().for_each(|task| task.close());
-    shared.aborted.get().cloned().flatten().map_or(Ok(snapshot), Err)
+    shared.all_tasks().for_each(|task| task.close());
+    shared.crews.iter().flat_map(|crew| &crew.home).for_each(|home| home.close());
+    shared.signals.aborted.get().cloned().flatten().map_or(Ok(snapshot), Err)
 }
 
 /// Takes the end of the streams through the bolts, one after another.
@@ -46,29 +41,35 @@ struct Drain {
 impl Drain {
     /// Returns whether the run is over.
     fn advance(&mut self, shared: &Shared) -> bool {
-        let kind = |component: usize| shared.topology.components[component].kind;
-        let spouts = || shared.tasks.iter().filter(|task| kind(task.component) == Kind::Spout);
         loop {
-            let changes = shared.supply_changes.load(SeqCst);
-            let supply = spouts().map(|task| task.supply()).min().unwrap_or(Supply::Settled);
-            // A bolt that waits for its restart leaves the pool quiet with work undone.
-            let at_rest = supply != Supply::Open
+            let changes = shared.signals.supply_changes.load(SeqCst);
+            if shared.spout_tasks().any(|task| task.supply() == Supply::Open) {
+                return false;
+            }
+            let Some(_no_knob_changes) = shared.signals.changing.try_lock() else { return false };
+            // A bolt that waits for its restart, or for a checkpoint, leaves the pool quiet with work undone.
+            let at_rest = shared.pool.is_quiet()
+                && shared.all_tasks().all(|task| task.mailbox.bytes() == 0 && !task.must_finish.load(SeqCst))
+                && shared.crews.iter().flat_map(|crew| &crew.home).all(|home| !home.is_writing())
                 && shared.pool.is_quiet()
-                && shared.tasks.iter().all(|task| task.mailbox.bytes() == 0 && !task.must_finish.load(SeqCst))
-                && shared.pool.is_quiet()
-                && shared.supply_changes.load(SeqCst) == changes;
+                && shared.signals.supply_changes.load(SeqCst) == changes;
             if !at_rest {
                 return false;
             }
-            let emitted = spouts().map(|task| task.metrics().counts.emitted).sum();
+            let emitted = shared.spout_tasks().map(|task| task.counts().emitted).sum();
             if emitted != self.emitted {
                 *self = Self { told: 0, emitted };
             }
-            let Some(&component) = shared.graph.order.get(self.told) else { return supply == Supply::Settled };
+            let Some(&component) = shared.graph.order.get(self.told) else {
+                // A run that was asked to finish does not wait for lost tuples to time out: nothing would replay them.
+                return shared.is_finishing() || shared.spout_tasks().all(|task| task.supply() == Supply::Settled);
+            };
             self.told += 1;
-            for &id in shared.members[component].iter().filter(|_| kind(component) == Kind::Bolt) {
-                shared.task(id).must_finish.store(true, SeqCst);
-                shared.pool.wake(shared.task(id));
+            if shared.topology.components[component].kind == Kind::Bolt {
+                for task in shared.crews[component].members().tasks {
+                    shared.task(task).must_finish.store(true, SeqCst);
+                    shared.wake(task);
+                }
             }
         }
     }

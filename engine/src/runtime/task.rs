@@ -2,23 +2,30 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU8};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::Wake;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::Shared;
 use super::mailbox::Mailbox;
 use super::pool::{Job, JobState, Step};
-use super::shared::Shared;
 use crate::acking::Report;
-use crate::{ComponentError, Counts, Result, TaskId, TaskMetrics};
+use crate::metrics::UserMetrics;
+use crate::output::SpoutLock;
+use crate::{ComponentError, Counts, Result, TaskId};
 
 /// The part of a task that only its current thread touches: a spout's or a bolt's loop.
 pub(crate) trait Executor: Send {
     /// Does a little work. An error stops the run.
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome>;
-    fn counts(&mut self) -> &mut Counts;
+
+    /// All but the times, which the task keeps.
+    fn counts(&self) -> Counts;
+
+    /// The component's tasks are about to change: sends what is buffered, and gives back any keyed state.
+    fn let_go(&mut self, _: &Task, _: &Shared) {}
 }
 
 /// Why a step ended.
@@ -35,38 +42,55 @@ pub(crate) enum Outcome {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Supply {
     Open,
-    /// It said that it is done, but some of its trees are pending.
+    /// It will emit no more, but some of its trees are pending.
     Exhausted,
     Settled,
 }
 
+#[derive(Default)]
 pub(crate) struct Task {
     pub id: TaskId,
     pub component: usize,
+    home: Option<usize>,
     shared: Weak<Shared>,
     state: JobState,
     pub mailbox: Mailbox,
+    /// Its component has shrunk to fewer tasks.
+    pub is_retired: AtomicBool,
     /// For a spout: news of its trees.
     pub report: Mutex<Report>,
     /// For a spout: its waker was woken.
     pub nudged: AtomicBool,
     supply: AtomicU8,
+    pub(super) spout: OnceLock<Weak<SpoutLock>>,
     /// For a bolt: it is to call `finish` once its mailbox is empty.
     pub must_finish: AtomicBool,
     counts: Mutex<Counts>,
-    body: Mutex<Option<Body>>,
+    pub user_metrics: UserMetrics,
+    pub(super) body: Mutex<Option<Body>>,
 }
 
-struct Body {
-    executor: Box<dyn Executor>,
+pub(super) struct Body {
+    pub executor: Box<dyn Executor>,
     held_up_since: Option<Duration>,
 }
 
+/// The timer of one task. It asks for a wake-up only if none is due sooner.
+#[derive(Default)]
+pub(super) struct Alarm(Option<Duration>);
+
+impl Alarm {
+    pub fn set(&mut self, time: Option<Duration>, now: Duration, task: &Task, shared: &Shared) {
+        self.0.take_if(|set| *set <= now);
+        if let Some(time) = time.filter(|&time| self.0.is_none_or(|set| time < set)) {
+            shared.wake_at(*self.0.insert(time), task.id);
+        }
+    }
+}
+
 impl Task {
-    pub fn new(id: TaskId, component: usize, queue_bytes: usize, shared: Weak<Shared>) -> Self {
-        let (state, report, nudged, supply, must_finish, counts, body) = Default::default();
-        let mailbox = Mailbox::new(queue_bytes);
-        Self { id, component, shared, state, mailbox, report, nudged, supply, must_finish, counts, body }
+    pub fn new(id: TaskId, component: usize, home: Option<usize>, shared: Weak<Shared>) -> Self {
+        Self { id, component, home, shared, ..Self::default() }
     }
 
     pub fn install(&self, executor: Box<dyn Executor>) {
@@ -75,10 +99,20 @@ impl Task {
 
     /// Drops the component, unless it is in a step: then the step does.
     pub fn close(&self) {
-        self.mailbox.close();
+        self.mailbox.begin_epoch(u64::MAX);
         let body = self.body.try_lock().and_then(|mut body| body.take());
         // A panic in the component's destructor must not keep the others from closing.
         let _ = super::instance::catch(|| drop(body));
+    }
+
+    /// Sends what a spout emitted before it blocked.
+    pub fn flush_spout(&self) {
+        let state = self.spout.get().and_then(Weak::upgrade);
+        state
+            .as_ref()
+            .and_then(|state| state.try_lock())
+            .into_iter()
+            .for_each(|mut state| state.emitter.flush_without_waiting());
     }
 
     pub fn supply(&self) -> Supply {
@@ -91,19 +125,19 @@ impl Task {
         }
     }
 
-    pub fn metrics(&self) -> TaskMetrics {
-        let (queue_bytes, queue_fill) = (self.mailbox.bytes(), self.mailbox.fill());
-        TaskMetrics { id: self.id, counts: *self.counts.lock(), queue_bytes, queue_fill }
+    pub fn counts(&self) -> Counts {
+        *self.counts.lock()
     }
 
     fn run(&self, body: &mut Body, shared: &Shared) -> Step {
         let start = shared.clock.now();
         let outcome = body.executor.step(self, shared, start);
-        let end = shared.clock.now();
-        let counts = body.executor.counts();
-        counts.busy_seconds += (end - start).as_secs_f64();
-        counts.wait_seconds += body.held_up_since.take().map_or(0.0, |since| (start - since).as_secs_f64());
-        *self.counts.lock() = *counts;
+        let (end, new, mut counts) = (shared.clock.now(), body.executor.counts(), self.counts.lock());
+        let waited = body.held_up_since.take().map_or(0.0, |since| (start - since).as_secs_f64());
+        let (busy_seconds, wait_seconds) =
+            (counts.busy_seconds + (end - start).as_secs_f64(), counts.wait_seconds + waited);
+        *counts = Counts { busy_seconds, wait_seconds, ..new };
+        drop(counts);
         let outcome = outcome.unwrap_or_else(|error: ComponentError| {
             shared.abort(error.stops(&shared.topology.components[self.component].id));
             Outcome::Idle
@@ -118,10 +152,29 @@ impl Job for Task {
         &self.state
     }
 
+    fn home(&self) -> Option<usize> {
+        self.home
+    }
+
+    fn id(&self) -> u32 {
+        self.id
+    }
+
     fn step(&self) -> Step {
         let idle = Step { again: false, took: Duration::ZERO };
         let Some(shared) = self.shared.upgrade() else { return idle };
+        let crew = &shared.crews[self.component];
+        let is_gated = crew.is_gated();
+        if is_gated && !crew.enter(self.id) {
+            return idle;
+        }
+        if crew.is_blocking() {
+            shared.pool.lend_core(false);
+        }
         let step = self.body.lock().as_mut().map_or(idle, |body| self.run(body, &shared));
+        if is_gated {
+            crew.leave().into_iter().for_each(|next| shared.wake(next));
+        }
         if shared.pool.is_stopped() {
             self.close();
         }

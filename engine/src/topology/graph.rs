@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::{Component, Grouping, Kind, Subscription, Topology};
-use crate::Error;
+use crate::config::check_time;
 use crate::data::hash::KEY_GROUPS;
+use crate::{Config, Error};
 
-/// A task without a key group would never get a tuple, so the groups bound a component's tasks.
-const PARALLELISM_MAX: usize = KEY_GROUPS;
+const PARALLELISM_MAX: usize = 1 << 14;
 /// A root id has 20 bits for its task.
 const TASKS_MAX: usize = 1 << 18;
 
@@ -16,6 +16,8 @@ const TASKS_MAX: usize = 1 << 18;
 pub(crate) struct Graph {
     /// The subscriptions to each component.
     pub edges: Vec<Vec<Edge>>,
+    /// The inputs of each component: where each comes from, and its edge.
+    pub inputs: Vec<Vec<(usize, Edge)>>,
     /// Every component, each after those that feed it, except around a cycle.
     pub order: Vec<usize>,
 }
@@ -38,17 +40,26 @@ impl Graph {
     pub fn new(topology: &Topology) -> Result<Self, Error> {
         topology.config.validate()?;
         check_whole(topology).map_err(Error::Invalid)?;
-        let mut edges = vec![Vec::new(); topology.components.len()];
+        let (mut edges, mut inputs) =
+            (vec![Vec::<Edge>::new(); topology.components.len()], vec![Vec::new(); topology.components.len()]);
         for (to, component) in topology.components.iter().enumerate() {
             let invalid = |problem| Error::Invalid(format!("component {:?}: {problem}", component.id));
-            check_component(component).map_err(invalid)?;
+            check_component(component, &topology.config).map_err(invalid)?;
             for (input, subscription) in component.inputs.iter().enumerate() {
                 let (from, edge) = resolve(topology, subscription, to, input).map_err(invalid)?;
+                let is_direct = |edge: &Edge| edge.grouping == Grouping::Direct;
+                if edges[from].iter().any(|other| other.stream == edge.stream && is_direct(other) != is_direct(&edge)) {
+                    let Subscription { from, stream, .. } = subscription;
+                    return Err(invalid(format!(
+                        "stream {stream:?} of {from:?} has both direct and other groupings; split it in two"
+                    )));
+                }
+                inputs[to].push((from, edge.clone()));
                 edges[from].push(edge);
             }
         }
         let order = sort(topology, &mut edges);
-        Ok(Self { edges, order })
+        Ok(Self { edges, inputs, order })
     }
 }
 
@@ -68,19 +79,36 @@ fn check_whole(topology: &Topology) -> Result<(), String> {
     if components.iter().all(|component| component.kind != Kind::Spout) {
         return Err(format!("topology {name:?} has no spout, so nothing would flow; add one"));
     }
-    match components.iter().map(|component| component.parallelism.min(PARALLELISM_MAX)).sum() {
+    match components.iter().map(|component| component.task_count().min(PARALLELISM_MAX)).sum() {
         0..=TASKS_MAX => Ok(()),
         tasks => Err(format!("topology {name:?} has {tasks} tasks; the limit is {TASKS_MAX}")),
     }
 }
 
-fn check_component(component: &Component) -> Result<(), String> {
+impl Component {
+    pub(crate) fn check_parallelism(&self, tasks: usize) -> Result<(), String> {
+        // A task without a key group would never get a tuple.
+        let is_keyed =
+            self.inputs.iter().any(|input| matches!(input.grouping, Grouping::Fields(_) | Grouping::PartialKey(_)));
+        let most = if is_keyed { KEY_GROUPS } else { PARALLELISM_MAX };
+        if (1..=most).contains(&tasks) {
+            Ok(())
+        } else {
+            Err(format!("parallelism is {tasks}; choose from 1 to {most}"))
+        }
+    }
+}
+
+fn check_component(component: &Component, config: &Config) -> Result<(), String> {
     let Component { id, kind, parallelism, streams, inputs, .. } = component;
     if id.is_empty() || id.starts_with("__") {
         return Err("an id must not be empty or start with __".to_owned());
     }
-    if !(1..=PARALLELISM_MAX).contains(parallelism) {
-        return Err(format!("parallelism is {parallelism}; choose from 1 to {PARALLELISM_MAX}"));
+    component.check_parallelism(*parallelism).and(component.check_parallelism(component.task_count()))?;
+    component.tick_secs.map_or(Ok(()), |secs| check_time("its tick interval", secs, 0.001))?;
+    component.window.as_ref().map_or(Ok(()), |window| window.check(config))?;
+    if inputs.iter().any(|input| input.weight == 0) {
+        return Err("an input has a weight of 0; give at least 1".to_owned());
     }
     if *kind == Kind::Spout && !inputs.is_empty() {
         return Err("a spout has no inputs; make it a bolt".to_owned());
@@ -107,11 +135,14 @@ fn resolve(topology: &Topology, subscription: &Subscription, to: usize, input: u
     let source = &topology.components[from];
     let stream = source.stream_position(&subscription.stream)?;
     let key = match &subscription.grouping {
-        Grouping::Fields(names) => {
+        Grouping::Fields(names) | Grouping::PartialKey(names) => {
             names.iter().map(|name| source.streams[stream].field_position(name)).collect::<Result<_, _>>()?
         }
         _ => Vec::new(),
     };
+    if let Some(events) = topology.components[to].window.as_ref().and_then(|window| window.event_time.as_ref()) {
+        source.streams[stream].field_position(&events.field)?;
+    }
     Ok((from, Edge { stream, to, input, grouping: subscription.grouping.clone(), key, backward: false }))
 }
 

@@ -1,11 +1,14 @@
 //! A topology as serialisable data, and the methods that build one.
 
 mod graph;
+mod window;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use graph::{Edge, Graph};
-
+pub(crate) use self::graph::{Edge, Graph};
+pub use self::window::{EventTime, Extent, WindowSpec};
 use crate::{Config, Error, suggestion};
 
 /// The stream that a component emits to unless it names another.
@@ -52,12 +55,31 @@ pub struct Component {
     pub class: String,
     /// What its code is constructed with.
     pub args: serde_json::Value,
-    /// Its number of tasks.
+    /// Its executors: how many of its tasks may run at once.
     pub parallelism: usize,
+    /// A fixed number of tasks. Without it, there is one for each executor at the start.
+    pub tasks: Option<usize>,
+    /// See [`Component::elastic`].
+    pub elastic: bool,
+    /// What each executor asks a scheduler for.
+    pub resources: Option<Resources>,
+    /// Seconds between a bolt's ticks.
+    pub tick_secs: Option<f64>,
+    /// For a [`WindowedBolt`](crate::WindowedBolt).
+    pub window: Option<WindowSpec>,
     /// The streams that it emits.
     pub streams: Vec<StreamSchema>,
     /// The streams that it consumes.
     pub inputs: Vec<Subscription>,
+}
+
+/// What one executor needs. A run in one process does not enforce it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Resources {
+    /// 100 is one core.
+    pub cpu_percent: f64,
+    /// In megabytes.
+    pub memory_mb: f64,
 }
 
 /// A stream's name and fields.
@@ -78,6 +100,8 @@ pub struct Subscription {
     pub stream: String,
     /// How tuples are shared among the bolt's tasks.
     pub grouping: Grouping,
+    /// See [`Component::weight`].
+    pub weight: usize,
 }
 
 /// How a stream is shared among the tasks of a bolt.
@@ -90,6 +114,23 @@ pub enum Grouping {
     LocalOrShuffle,
     /// Tuples that agree in these fields go to one task.
     Fields(Vec<String>),
+    /// Tuples that agree in these fields go to one of two tasks, whichever has had fewer. It evens out hot keys.
+    PartialKey(Vec<String>),
+    /// Every task gets every tuple.
+    All,
+    /// The first task gets every tuple.
+    Global,
+    /// Each tuple goes to a random task.
+    None,
+    /// The emitter names the task.
+    Direct,
+    /// A [`CustomGrouping`](crate::CustomGrouping) chooses.
+    Custom {
+        /// The name of its code in the [`Registry`](crate::Registry).
+        class: String,
+        /// What its code is constructed with.
+        args: serde_json::Value,
+    },
 }
 
 fn strings(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
@@ -100,6 +141,22 @@ impl Grouping {
     /// See [`Grouping::Fields`].
     pub fn fields(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self::Fields(strings(names))
+    }
+
+    /// See [`Grouping::PartialKey`].
+    pub fn partial_key(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::PartialKey(strings(names))
+    }
+
+    /// See [`Grouping::Custom`]. It has no arguments.
+    pub fn custom(class: &str) -> Self {
+        Self::Custom { class: class.to_owned(), args: Default::default() }
+    }
+
+    /// Whether a task can count on getting certain tuples, and so may have state that depends on it.
+    pub(crate) fn partitions(&self) -> bool {
+        !matches!(self, Self::Shuffle | Self::LocalOrShuffle | Self::None | Self::Global)
+            && *self != Self::Fields(Vec::new())
     }
 }
 
@@ -120,8 +177,21 @@ impl Topology {
     }
 
     fn add(&mut self, kind: Kind, id: String, class: String) -> &mut Component {
-        let (streams, inputs) = Default::default();
-        self.components.push(Component { id, kind, class, args: Default::default(), parallelism: 1, streams, inputs });
+        let (args, tasks, elastic, resources, tick_secs, window, streams, inputs) = Default::default();
+        self.components.push(Component {
+            id,
+            kind,
+            class,
+            args,
+            parallelism: 1,
+            tasks,
+            elastic,
+            resources,
+            tick_secs,
+            window,
+            streams,
+            inputs,
+        });
         self.components.last_mut().expect("just pushed")
     }
 
@@ -143,10 +213,58 @@ impl Topology {
 }
 
 impl Component {
-    /// Sets the number of tasks.
-    pub fn parallelism(&mut self, tasks: usize) -> &mut Self {
-        self.parallelism = tasks;
+    /// Sets the number of executors.
+    pub fn parallelism(&mut self, executors: usize) -> &mut Self {
+        self.parallelism = executors;
         self
+    }
+
+    /// Fixes the number of tasks. Its executors can then change up to that number.
+    pub fn tasks(&mut self, tasks: usize) -> &mut Self {
+        self.tasks = Some(tasks);
+        self
+    }
+
+    /// Declares that tasks may be added and removed while it runs, because none has state that the others need.
+    ///
+    /// Keyed bolts are elastic without this, and so are plain bolts whose groupings do not pick tasks by content.
+    pub fn elastic(&mut self) -> &mut Self {
+        self.elastic = true;
+        self
+    }
+
+    /// See [`Resources`].
+    pub fn resources(&mut self, cpu_percent: f64, memory_mb: f64) -> &mut Self {
+        self.resources = Some(Resources { cpu_percent, memory_mb });
+        self
+    }
+
+    /// Has the bolt's `tick` called at this interval.
+    pub fn tick_every(&mut self, interval: Duration) -> &mut Self {
+        self.tick_secs = Some(interval.as_secs_f64());
+        self
+    }
+
+    /// Gives a [`WindowedBolt`](crate::WindowedBolt) its windows, and declares their late stream if they have one.
+    pub fn window(&mut self, window: WindowSpec) -> &mut Self {
+        if let Some(late) = window.event_time.as_ref().and_then(|events| events.late_stream.as_ref()) {
+            self.stream(late, ["late_tuple"]);
+        }
+        self.window = Some(window);
+        self
+    }
+
+    /// Sets how many tuples a [`JoinBolt`](crate::JoinBolt) takes at a time from the input that was added last.
+    ///
+    /// # Panics
+    /// If it has no input yet.
+    pub fn weight(&mut self, tuples: usize) -> &mut Self {
+        self.inputs.last_mut().expect("a weight follows its input").weight = tuples;
+        self
+    }
+
+    pub(crate) fn task_count(&self) -> usize {
+        self.tasks.unwrap_or(self.parallelism)
     }
 
     /// Sets what the component's code is constructed with.
@@ -176,7 +294,7 @@ impl Component {
 
     /// Subscribes to a named stream of `from`.
     pub fn input_stream(&mut self, from: &str, stream: &str, grouping: Grouping) -> &mut Self {
-        self.inputs.push(Subscription { from: from.to_owned(), stream: stream.to_owned(), grouping });
+        self.inputs.push(Subscription { from: from.to_owned(), stream: stream.to_owned(), grouping, weight: 1 });
         self
     }
 

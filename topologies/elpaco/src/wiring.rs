@@ -43,7 +43,7 @@ pub(crate) fn topology(plan: &Plan, config: Config) -> Topology {
         writer.input_stream(component, TALLY, Grouping::LocalOrShuffle);
     }
     for component in &mut topology.components {
-        component.args(&plan.args).parallelism(tasks);
+        component.args(&plan.args).parallelism(tasks).elastic();
     }
     topology
 }

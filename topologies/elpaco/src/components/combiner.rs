@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gale_engine::{Batch, BatchBolt, Column, ComponentError, Context, DEFAULT_STREAM, Input, Output, Result, Stream};
 use gale_physics::{Candidates, CombineSink, Events, combine};
 
-use super::{TALLY, include, tally};
+use super::{TALLY, tally};
 use crate::input::Key;
 use crate::plan::{Attempt, EVENT, Plan, ROW, RUN, TRACKS, column, list, values};
 
@@ -39,7 +39,7 @@ impl BatchBolt for Combiner {
             let [row, run, event] = [ROW, RUN, EVENT].map(|field| values::<i64>(&batch.columns()[field])[error.event]);
             ComponentError::fatal(format!("{}: {error}", Key { run, event })).about(row as u64)
         })?;
-        out.emit_batch(self.tally, &tally(attempt, &flow));
+        out.to(self.tally).emit_batch(&tally(attempt, &flow));
         Ok(())
     }
 }
@@ -88,10 +88,10 @@ impl Sink<'_> {
     /// Only the events that have a candidate go on to the next vertex.
     fn pass_on_events(&mut self, found: &Candidates) {
         let mut events = Vec::with_capacity(found.len());
-        found.by_event().for_each(|(event, _)| include(&mut events, event..event + 1));
+        found.by_event().for_each(|(event, _)| Batch::include(&mut events, event..event + 1));
         let columns = self.batch.columns()[ROW..].iter().map(|column| column.take(&events));
         let batch = self.attempt.batch(columns.chain([encode(found, self.events.offsets)]));
-        self.out.emit_batch(self.combiner.found, &batch);
+        self.out.to(self.combiner.found).emit_batch(&batch);
     }
 
     fn emit_candidates(&mut self, found: &Candidates) {
@@ -114,7 +114,7 @@ impl Sink<'_> {
             let own = [found.masses[some.clone()].to_vec().into(), variants.into()];
             let ingredients = plan.selection.ingredients(self.events, found, some.clone());
             let columns = keys.chain(counts).chain(own).chain(ingredients.into_iter().map(column));
-            self.out.emit_batch(self.combiner.found, &self.attempt.batch(columns));
+            self.out.to(self.combiner.found).emit_batch(&self.attempt.batch(columns));
         }
     }
 }
@@ -126,7 +126,7 @@ impl CombineSink for Sink<'_> {
         } else if self.combiner.plan.args.writes_candidates {
             self.emit_candidates(found);
         } else {
-            self.out.emit_batch(self.combiner.found, &self.attempt.batch([found.masses.clone().into()]));
+            self.out.to(self.combiner.found).emit_batch(&self.attempt.batch([found.masses.clone().into()]));
         }
     }
 

@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use gale_engine::{BatchBolt, Column, Context, DEFAULT_STREAM, Input, Output, Result, Stream};
+use gale_engine::{Batch, BatchBolt, Column, Context, DEFAULT_STREAM, Input, Output, Result, Stream};
 use gale_physics::Passed;
 
-use super::{FRAGMENTS, TALLY, include, tally};
+use super::{FRAGMENTS, TALLY, tally};
 use crate::collect::fragment_records;
 use crate::plan::{Attempt, CHARGE, EVENT, Plan, ROW, TRACKS, numbers, runs, values};
 
@@ -32,8 +32,8 @@ impl Share {
         let Some(&end) = ends.last() else { return };
         let taken = self.offsets.pop().unwrap_or(0);
         self.offsets.extend([&start].into_iter().chain(ends).map(|row| taken + row - start));
-        include(&mut self.runs, first as u32..(first + ends.len()) as u32);
-        include(&mut self.rows, start..end);
+        Batch::include(&mut self.runs, first as u32..(first + ends.len()) as u32);
+        Batch::include(&mut self.rows, start..end);
     }
 
     /// A row for each run: the values of the `keys`, which are runs, and lists of the `tracks`.
@@ -102,12 +102,12 @@ impl BatchBolt for GroupEvents {
         if !fragments.runs.is_empty() {
             let tracks = fragments.take(tracks);
             let records = fragment_records(&fragments.columns(keys.iter().chain([size]), tracks));
-            out.emit_batch(self.fragments, &attempt.batch([records]));
+            out.to(self.fragments).emit_batch(&attempt.batch([records]));
         }
         if !whole.runs.is_empty() {
             let mut tracks = whole.take(tracks);
-            out.emit_batch(self.tally, &tally(attempt, &self.check(&mut tracks)));
-            out.emit_batch(self.events, &attempt.batch(whole.columns(keys.iter(), tracks)));
+            out.to(self.tally).emit_batch(&tally(attempt, &self.check(&mut tracks)));
+            out.to(self.events).emit_batch(&attempt.batch(whole.columns(keys.iter(), tracks)));
         }
         Ok(())
     }

@@ -59,11 +59,3 @@ fn tally(attempt: Attempt, flow: &[Passed]) -> Batch {
         column(|_, counts| counts.passed),
     ])
 }
-
-/// Adds `range` to the end of ascending `ranges`.
-fn include(ranges: &mut Vec<std::ops::Range<u32>>, range: std::ops::Range<u32>) {
-    match ranges.last_mut() {
-        Some(last) if last.end == range.start => last.end = range.end,
-        _ => ranges.push(range),
-    }
-}

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use gale_engine::{Context, DEFAULT_STREAM, Failure, MessageId, Next, Result, Spout, SpoutOutput, Stream};
+use gale_engine::{Batch, Context, DEFAULT_STREAM, Failure, MessageId, Next, Result, Spout, SpoutOutput, Stream};
 use gale_formats::{ReadError, Table};
 
-use super::{SCATTERED, include};
+use super::SCATTERED;
 use crate::input::{KeyOrder, Piece, PieceReader, Split};
 use crate::ledger::{Claim, Ledger};
 use crate::plan::{Attempt, Plan};
@@ -72,13 +72,13 @@ impl ReadTracks {
     fn emit(&mut self, attempt: Attempt, piece: Piece, out: &mut SpoutOutput) {
         let (mut whole, mut scattered) = (Vec::new(), Vec::new());
         for (rows, is_whole) in piece.ranges() {
-            include(if is_whole && self.wiring == Wiring::Local { &mut whole } else { &mut scattered }, rows);
+            Batch::include(if is_whole && self.wiring == Wiring::Local { &mut whole } else { &mut scattered }, rows);
         }
         let batch = attempt.batch(piece.into_columns());
         for (stream, rows) in [(self.whole, whole), (self.scattered, scattered)] {
             if !rows.is_empty() {
                 self.attempts.entry(attempt).or_default().unacked += 1;
-                out.emit_batch(stream, &batch.view(rows), Some(message_id(attempt)));
+                out.to(stream).id(message_id(attempt)).emit_batch(&batch.view(rows));
             }
         }
     }
@@ -143,6 +143,15 @@ impl Spout for ReadTracks {
         Ok(())
     }
 
+    /// Another task can read the split meanwhile.
+    fn deactivate(&mut self) -> Result {
+        if let Some((attempt, ..)) = self.reading.take() {
+            self.attempts.remove(&attempt);
+            self.ledger.give_back(attempt, false);
+        }
+        Ok(())
+    }
+
     fn fail(&mut self, id: MessageId, cause: &Failure) -> Result {
         self.abandon(attempt(id), cause);
         Ok(())
@@ -153,7 +162,7 @@ impl Spout for ReadTracks {
 impl Drop for ReadTracks {
     fn drop(&mut self) {
         for &attempt in self.attempts.keys() {
-            self.ledger.give_back(attempt);
+            self.ledger.give_back(attempt, true);
         }
     }
 }

@@ -75,8 +75,8 @@ pub(crate) struct Ledger {
 
 #[derive(Default)]
 struct State {
-    /// Each split, with the number of attempts at it so far.
-    splits: Vec<(Split, u32)>,
+    /// Each split, with the number of attempts at it so far, and how many of those failed.
+    splits: Vec<(Split, u32, u32)>,
     unclaimed: BTreeSet<u32>,
     /// Each part has its own lock, so that staging does not hold up other splits.
     live: HashMap<Attempt, Arc<Mutex<Option<Part>>>>,
@@ -111,7 +111,7 @@ impl Ledger {
         self.release(|state| {
             for split in splits {
                 state.unclaimed.insert(state.splits.len() as u32);
-                state.splits.push((split, 0));
+                state.splits.push((split, 0, 0));
             }
         });
     }
@@ -141,10 +141,10 @@ impl Ledger {
             return if state.closed { Claim::Done } else { Claim::Wait };
         };
         state.unclaimed.remove(&split);
-        let (rows, attempts) = &mut state.splits[split as usize];
-        if *attempts == self.attempts_max {
+        let (rows, attempts, failures) = &mut state.splits[split as usize];
+        if *failures == self.attempts_max {
             state.failure =
-                Some(Error::Failed(format!("{rows} failed {attempts} times; the last time, its reader crashed")));
+                Some(Error::Failed(format!("{rows} failed {failures} times; the last time, its reader crashed")));
             self.changed.notify_one();
             return Claim::Wait;
         }
@@ -180,21 +180,22 @@ impl Ledger {
     }
 
     /// Drops the results of `attempt`, so that its split is tried again. Returns the split if the attempt was live.
-    pub fn give_back(&self, attempt: Attempt) -> Option<Split> {
+    pub fn give_back(&self, attempt: Attempt, has_failed: bool) -> Option<Split> {
         self.release(|state| {
             state.live.remove(&attempt)?;
             state.unclaimed.insert(attempt.split);
+            state.splits[attempt.split as usize].2 += u32::from(has_failed);
             Some(state.splits[attempt.split as usize].0.clone())
         })
     }
 
     /// As [`Ledger::give_back`], but fails the job with `cause` after too many attempts.
     pub fn abandon(&self, attempt: Attempt, cause: &dyn Display) {
-        if attempt.number == self.attempts_max {
-            let split = self.state.lock().splits[attempt.split as usize].0.clone();
-            self.fail(Error::Failed(format!("{split} failed {} times; the last time, {cause}", attempt.number)));
+        let (split, _, failures) = self.state.lock().splits[attempt.split as usize].clone();
+        if failures + 1 == self.attempts_max {
+            self.fail(Error::Failed(format!("{split} failed {} times; the last time, {cause}", failures + 1)));
         }
-        if let Some(split) = self.give_back(attempt).filter(|_| self.state.lock().failure.is_none()) {
+        if let Some(split) = self.give_back(attempt, true).filter(|_| self.state.lock().failure.is_none()) {
             tracing::warn!("{split} will be read again: {cause}");
         }
     }

@@ -91,7 +91,7 @@ fn run_with(mut job: Job, component: &'static str, fault: Fault, schedule: Sched
     let fault = move |context: &Context| (context.component().id == component).then(|| (fault, schedule.clone()));
     let for_spouts = fault.clone();
     job.registry.wrap_spouts(move |context, inner| Faulty { fault: for_spouts(context), inner });
-    job.registry.wrap_bolts(move |context, inner| Faulty { fault: fault(context), inner });
+    job.registry.wrap_batch_bolts(move |context, inner| Faulty { fault: fault(context), inner });
     job.run(|_| ControlFlow::Continue(()))
 }
 

@@ -1,9 +1,14 @@
 //! What tasks count, and the one snapshot that every report is made from.
 
+mod user;
+
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::user::UserMetrics;
+pub use self::user::{Counter, Distribution, Gauge, Metric, Quantiles};
 use crate::{Kind, TaskId};
 
 /// Totals since the start of the run. Counts are tuples, and exact.
@@ -64,11 +69,13 @@ pub struct ComponentMetrics {
     pub id: String,
     /// Spout or bolt.
     pub kind: Kind,
-    /// Its number of tasks.
+    /// Its number of executors.
     pub parallelism: usize,
     /// The totals of all its tasks.
     #[serde(flatten)]
     pub counts: Counts,
+    /// The metrics that it keeps itself, by name.
+    pub metrics: BTreeMap<String, Metric>,
     /// Each of its tasks.
     pub tasks: Vec<TaskMetrics>,
 }

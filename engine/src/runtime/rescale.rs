@@ -1,0 +1,91 @@
+//! Changes a component's parallelism while the topology runs.
+//!
+//! Only that component's tasks pause, each between two steps. Their queued messages and their keyed state go to the
+//! new owners before any sender learns of the change, and a sender that still routes the old way is sent back to
+//! route again. So nothing is lost or repeated, and each key keeps its order.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use parking_lot::MutexGuard;
+
+use super::task::{Body, Task};
+use super::{Shared, setup};
+use crate::route::reroute;
+use crate::{Error, Kind};
+
+/// How long the tasks that have paused wait for one that is still in a step. Then all go on, and it is tried again.
+const PAUSE_PATIENCE: Duration = Duration::from_millis(3);
+/// With patience that doubles, this many take about ten seconds.
+const ATTEMPTS_MAX: u32 = 42;
+
+pub(super) fn set_parallelism(shared: &Arc<Shared>, id: &str, executors: usize) -> Result<(), Error> {
+    let index = shared.topology.position(id).map_err(Error::Invalid)?;
+    let (component, crew) = (&shared.topology.components[index], &shared.crews[index]);
+    let invalid = |problem| Error::Invalid(format!("component {id:?}: {problem}"));
+    component.check_parallelism(executors).map_err(invalid)?;
+    if crew.is_elastic {
+        resize(shared, index, executors)
+            .ok_or_else(|| invalid("it is stuck in a call, so its tasks cannot change; try again later".into()))?;
+    } else if executors <= crew.size() {
+        crew.resize(crew.size(), executors);
+        crew.open_gate();
+    } else {
+        let way_out = "start it with more tasks, keep its state as a keyed bolt, or declare it elastic if it has none";
+        return Err(invalid(format!(
+            "the engine cannot move its state, so it keeps its {} tasks; {way_out}",
+            crew.size()
+        )));
+    }
+    crew.slots().into_iter().for_each(|task| shared.wake(task));
+    Ok(())
+}
+
+fn pause<'a>(shared: &Shared, tasks: &[&'a Arc<Task>]) -> Option<Vec<MutexGuard<'a, Option<Body>>>> {
+    (0..ATTEMPTS_MAX).take_while(|_| !shared.pool.is_stopped()).find_map(|attempt| {
+        // A bolt whose every call is slow needs more patience than that, or its tasks would never all be between steps.
+        let patience = PAUSE_PATIENCE * (1 << (attempt / 4).min(8));
+        let paused: Option<_> = tasks.iter().map(|task| task.body.try_lock_for(patience)).collect();
+        paused.or_else(|| {
+            std::thread::sleep(PAUSE_PATIENCE);
+            None
+        })
+    })
+}
+
+fn resize(shared: &Arc<Shared>, component: usize, size: usize) -> Option<()> {
+    let crew = &shared.crews[component];
+    if size == crew.size() {
+        return Some(());
+    }
+    for index in crew.slots().len()..size {
+        let task = setup::add_task(shared, component, index);
+        shared.task(task).is_retired.store(true, SeqCst);
+        crew.roster.lock().slots.push(task);
+    }
+    let tasks = Vec::from_iter(crew.slots().into_iter().map(|id| shared.task(id)));
+    let is_bolt = shared.topology.components[component].kind == Kind::Bolt;
+    // A spout has no queue and no state to move, and may be blocked for good.
+    let mut bodies = pause(shared, if is_bolt { &tasks } else { &[] })?;
+    for (task, body) in tasks.iter().zip(&mut bodies) {
+        body.as_mut()?.executor.let_go(task, shared);
+    }
+    let mut roster = crew.roster.lock();
+    roster.epoch += 1;
+    crew.resize(size, size);
+    crew.home.iter().for_each(|home| home.rescale(size));
+    let queued = Vec::from_iter(tasks.iter().map(|task| task.mailbox.begin_epoch(roster.epoch)));
+    for (index, (task, messages)) in tasks.iter().zip(queued).enumerate() {
+        if !task.is_retired.swap(index >= size, SeqCst) && index >= size && is_bolt {
+            task.must_finish.store(true, SeqCst);
+        }
+        for message in messages {
+            let (_, edge) = &shared.graph.inputs[component][message.input];
+            for (target, message) in reroute(message, edge, index, size, &**shared) {
+                tasks[target].mailbox.push(message, roster.epoch, shared.capacity(component)).ok()?;
+            }
+        }
+    }
+    Some(())
+}

@@ -1,0 +1,200 @@
+//! Keyed state, and its checkpoints.
+//!
+//! Tasks borrow their key groups from their component's [`Home`], and give them back when they crash or the tasks
+//! change. Each task checkpoints by itself: it appends the states that changed to the component's log, and the acks
+//! that it withheld go out once that is on disk. No barrier is needed, because a crash may count a tuple twice.
+
+mod key;
+mod log;
+mod table;
+
+use std::any::Any;
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+pub use self::key::Key;
+use self::log::Log;
+use self::table::Group;
+pub use self::table::States;
+use crate::acking::Reports;
+use crate::data::hash::{self, KEY_GROUPS};
+use crate::runtime::Shared;
+use crate::{ComponentError, Error, Result, TaskId};
+
+#[derive(Default)]
+enum Shelf {
+    #[default]
+    Empty,
+    /// Keys and states as the log has them.
+    Stored(Vec<(Key, Box<[u8]>)>),
+    /// A [`Group`] of the bolt's type of state.
+    Live(Box<dyn Any + Send>),
+}
+
+/// One keyed component's state, apart from the groups that its tasks have borrowed.
+pub(crate) struct Home {
+    component: String,
+    /// A shelf for each key group, and the number of tasks that share them.
+    shelves: Mutex<(Vec<Shelf>, usize)>,
+    /// Where the checkpoints are, if there are any.
+    path: Option<PathBuf>,
+    progress: Mutex<Progress>,
+    writer: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Default)]
+struct Progress {
+    writes: Option<Sender<Write>>,
+    unstarted: Option<Log>,
+    /// The tasks, by index, whose last checkpoint is not on disk yet.
+    writing: Vec<usize>,
+    /// Acks for changes that may have moved to other tasks, and the tasks that must checkpoint before they go out.
+    parked: Reports,
+    awaited: BTreeSet<usize>,
+}
+
+struct Write {
+    changes: Vec<u8>,
+    /// If this ends a checkpoint: the task, and the acks that it covers.
+    end: Option<(usize, TaskId, Reports)>,
+}
+
+impl Home {
+    /// Restores the last checkpoint in `folder`, if one is given.
+    pub fn open(folder: Option<&Path>, component: &str, tasks: usize) -> Result<Arc<Self>, Error> {
+        let (shelves, path) =
+            (Vec::from_iter((0..KEY_GROUPS).map(|_| Shelf::Empty)), folder.map(|folder| Log::path(folder, component)));
+        let mut home = Self {
+            component: component.to_owned(),
+            shelves: Mutex::new((shelves, tasks)),
+            path,
+            progress: Mutex::default(),
+            writer: Mutex::default(),
+        };
+        let Some(path) = &home.path else { return Ok(Arc::new(home)) };
+        let (log, entries) = Log::open(path).map_err(|error| home.error(error).stops(component))?;
+        for (key, state) in entries {
+            match &mut home.shelves.get_mut().0[hash::key_group(key.hash())] {
+                Shelf::Stored(entries) => entries.push((key, state)),
+                empty => *empty = Shelf::Stored(vec![(key, state)]),
+            }
+        }
+        home.progress.get_mut().unstarted = Some(log);
+        Ok(Arc::new(home))
+    }
+
+    fn error(&self, problem: impl Display) -> ComponentError {
+        ComponentError::fatal(format!("{}: {problem}", self.path.as_deref().unwrap_or(Path::new("")).display()))
+    }
+
+    pub fn start_writer(self: &Arc<Self>, shared: &Arc<Shared>) -> io::Result<()> {
+        let Some(log) = self.progress.lock().unstarted.take() else { return Ok(()) };
+        let ((writes, received), home, shared) = (channel(), self.clone(), shared.clone());
+        self.progress.lock().writes = Some(writes);
+        let write = move || {
+            home.write_log(log, &received, &shared)
+                .unwrap_or_else(|error| shared.abort(home.error(error).stops(&home.component)))
+        };
+        *self.writer.lock() = Some(std::thread::Builder::new().name("gale-checkpoint".into()).spawn(write)?);
+        Ok(())
+    }
+
+    pub fn is_durable(&self) -> bool {
+        self.path.is_some()
+    }
+
+    /// The groups that task number `index` owns now.
+    pub fn lend<S: DeserializeOwned + 'static>(&self, index: usize) -> Result<States<S>> {
+        let (shelves, tasks) = &mut *self.shelves.lock();
+        let owned = hash::groups_of(index, *tasks);
+        let groups = shelves[owned.clone()].iter_mut().map(|shelf| match std::mem::take(shelf) {
+            Shelf::Empty => Ok(Group::default()),
+            Shelf::Live(group) => Ok(*group.downcast().expect("a component has one type of state")),
+            Shelf::Stored(entries) => Group::restore(entries).map_err(|error| {
+                let way_out = "go back to the old type of state, or move the file away to start afresh";
+                self.error(format!("a state does not fit this bolt: {error}; {way_out}"))
+            }),
+        });
+        Ok(States::new(owned.start, groups.collect::<Result<_>>()?, self.is_durable()))
+    }
+
+    pub fn take_back<S: Send + 'static>(&self, states: States<S>) {
+        let shelves = &mut self.shelves.lock().0;
+        states.into_groups().for_each(|(number, group)| shelves[number] = Shelf::Live(Box::new(group)));
+    }
+
+    /// All groups are home, and will be lent to this many tasks.
+    pub fn rescale(&self, tasks: usize) {
+        self.shelves.lock().1 = tasks;
+        self.progress.lock().awaited = (0..tasks).filter(|_| self.is_durable()).collect();
+    }
+
+    /// Keeps acks until each awaited task has checkpointed.
+    pub fn park(&self, mut acks: Reports) {
+        self.progress.lock().parked.absorb(&mut acks);
+    }
+
+    pub fn await_task(&self, index: usize) {
+        if self.is_durable() && index < self.shelves.lock().1 {
+            self.progress.lock().awaited.insert(index);
+        }
+    }
+
+    pub fn awaits(&self, index: usize) -> bool {
+        self.progress.lock().awaited.contains(&index)
+    }
+
+    pub fn is_writing_for(&self, index: usize) -> bool {
+        self.progress.lock().writing.contains(&index)
+    }
+
+    pub fn is_writing(&self) -> bool {
+        !self.progress.lock().writing.is_empty()
+    }
+
+    /// Appends `changes`. With `acks`, that ends a checkpoint of task number `index`.
+    pub fn write(&self, index: usize, task: TaskId, changes: Vec<u8>, acks: Option<Reports>) {
+        let progress = &mut *self.progress.lock();
+        let end = acks.map(|mut acks| {
+            progress.writing.push(index);
+            progress.awaited.remove(&index);
+            if progress.awaited.is_empty() {
+                acks.absorb(&mut progress.parked);
+            }
+            (index, task, acks)
+        });
+        // If the writer is gone, it has stopped the run.
+        progress.writes.as_ref().map(|writes| writes.send(Write { changes, end }));
+    }
+
+    /// Waits for the writer, so that the next run can open the log.
+    pub fn close(&self) {
+        self.progress.lock().writes = None;
+        self.writer.lock().take().map(JoinHandle::join);
+    }
+
+    /// Everything that is waiting shares one write and one sync.
+    fn write_log(&self, mut log: Log, writes: &Receiver<Write>, shared: &Shared) -> io::Result<()> {
+        while let Ok(first) = writes.recv() {
+            let (changes, ends): (Vec<_>, Vec<_>) =
+                [first].into_iter().chain(writes.try_iter()).map(|write| (write.changes, write.end)).unzip();
+            log.append(&changes.concat())?;
+            for (index, task, mut acks) in ends.into_iter().flatten() {
+                acks.send(shared);
+                let writing = &mut self.progress.lock().writing;
+                writing.iter().position(|&writing| writing == index).map(|at| writing.swap_remove(at));
+                shared.wake(task);
+            }
+            log.compact_if_due()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,12 @@
+//! The engine through its public interface.
+
+#![allow(clippy::unit_arg, reason = "`Ok(out.emit(..))` keeps the many small bolts on one line")]
+
+mod acking;
+mod faults;
+mod fixture;
+mod flow;
+mod groupings;
+mod knobs;
+mod state;
+mod windows;

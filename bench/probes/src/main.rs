@@ -15,7 +15,6 @@ fn main() -> Result<()> {
     let seconds = |text: &str| text.parse().map(Duration::from_secs_f64);
     let result = match Vec::from_iter(args.iter().map(String::as_str))[..] {
         ["sentences"] => gale_reference::sentences().into(),
-
         ["conformance", scenario] => conformance::run(&serde_json::from_str(&std::fs::read_to_string(scenario)?)?)?,
         ["rescale"] => live::longest_pause_millis()?.into(),
         ["idle", time] => live::idle_percent(seconds(time)?)?.into(),

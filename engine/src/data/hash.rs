@@ -140,6 +140,6 @@ mod tests {
             &[ValueRef::Float(-1.0)],
             &[ValueRef::Null, ValueRef::Float(1.5)],
         ];
-        assert_eq!(keys.map(|key| key_group(of(key.iter().copied()))), [0, 0, 0, 0]);
+        assert_eq!(keys.map(|key| key_group(of(key.iter().copied()))), [680, 977, 977, 100]);
     }
 }

@@ -68,6 +68,10 @@ fn resize(shared: &Arc<Shared>, component: usize, size: usize) -> Option<()> {
     let is_bolt = shared.topology.components[component].kind == Kind::Bolt;
     // A spout has no queue and no state to move, and may be blocked for good.
     let mut bodies = pause(shared, if is_bolt { &tasks } else { &[] })?;
+    // The stream has ended for some of these tasks, so a key that moved now could finish twice or never.
+    if tasks.iter().any(|task| task.must_finish.load(SeqCst) && !task.is_retired.load(SeqCst)) {
+        return Some(());
+    }
     for (task, body) in tasks.iter().zip(&mut bodies) {
         body.as_mut()?.executor.let_go(task, shared);
     }
@@ -77,8 +81,9 @@ fn resize(shared: &Arc<Shared>, component: usize, size: usize) -> Option<()> {
     crew.home.iter().for_each(|home| home.rescale(size));
     let queued = Vec::from_iter(tasks.iter().map(|task| task.mailbox.begin_epoch(roster.epoch)));
     for (index, (task, messages)) in tasks.iter().zip(queued).enumerate() {
-        if !task.is_retired.swap(index >= size, SeqCst) && index >= size && is_bolt {
-            task.must_finish.store(true, SeqCst);
+        // A task that goes emits what it still holds; one that comes back before it could do so carries on with it.
+        if task.is_retired.swap(index >= size, SeqCst) != (index >= size) && is_bolt {
+            task.must_finish.store(index >= size, SeqCst);
         }
         for message in messages {
             let (_, edge) = &shared.graph.inputs[component][message.input];

@@ -148,13 +148,15 @@ fn event_time_windows_follow_the_watermark_and_late_tuples_have_their_own_stream
     fed.send(&[603, 636, 610, 705, 620, 611]);
     fed.turn_to(1000, &seen, 5);
     fed.send(&[699, 700, 725]);
-    fed.turn_to(2000, &seen, 7);
-    let expected: [(i64, &[i64]); 7] = [
+    fed.turn_to(2000, &seen, 8);
+    let expected: [(i64, &[i64]); 8] = [
         (610, &[603, 610]),
         (620, &[603, 610, 611, 620]),
         (630, &[611, 620]),
         (640, &[636]),
         (650, &[636]),
+        // A tuple at the watermark is not late, and this window was empty when the watermark reached it.
+        (700, &[700]),
         (710, &[700, 705]),
         (720, &[705]),
     ];

@@ -1,0 +1,28 @@
+use crate::harness::Folder;
+
+#[test]
+fn every_built_in_topology_runs_and_drains() {
+    for name in gale_reference::NAMES {
+        let metrics = Folder::new().json(&["run", name, "--duration", "300ms", "-c", "gale.queue.bytes=65536"]);
+        let [spout, bolt] = [0, 1].map(|index| &metrics["components"][index]);
+        let emitted = spout["emitted"].as_u64().unwrap();
+        assert!(emitted > 0, "{name}: {metrics}");
+        assert_eq!([&spout["acked"], &bolt["executed"], &spout["failed"]], [emitted, emitted, 0], "{name}");
+    }
+}
+
+#[test]
+fn every_word_crosses_to_a_counter() {
+    let metrics = Folder::new().json(&["run", "wordcount", "--duration", "200ms", "--parallelism", "count=5"]);
+    let [sentences, _, count] = [0, 1, 2].map(|index| &metrics["components"][index]);
+    assert_eq!(count["executed"], 10 * sentences["emitted"].as_u64().unwrap());
+    assert_eq!(count["tasks"].as_array().unwrap().iter().filter(|task| task["executed"] != 0).count(), 5);
+}
+
+#[test]
+fn mistyped_names_get_the_nearest() {
+    let folder = Folder::new();
+    folder.refuses(&["run", "wordcont"], 2, &["wordcount"]);
+    folder.refuses(&["run", "wordcount", "--parallelism", "cuont=2"], 2, &["cuont", "count"]);
+    folder.refuses(&["run", "sol", "-c", "topology.level=1"], 2, &["topology.level"]);
+}

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
 
 /// Work that ends sooner than this shows no bar.
 const BAR_DELAY: Duration = Duration::from_millis(150);
@@ -27,6 +27,11 @@ impl Progress {
         for signal in [SIGINT, SIGTERM] {
             // A second signal ends the process at once, in case the first finds it stuck in a read.
             signal_hook::flag::register_conditional_shutdown(signal, 1, interrupted.clone())?;
+            signal_hook::flag::register(signal, interrupted.clone())?;
+        }
+        // Batch systems send these shortly before they kill a job. Under nohup, a hang-up must stay ignored.
+        for signal in [SIGUSR1, SIGUSR2, SIGXCPU].into_iter().chain(Some(SIGHUP).filter(|&signal| !is_ignored(signal)))
+        {
             signal_hook::flag::register(signal, interrupted.clone())?;
         }
         // With a handler, a limit on file sizes fails the write, where it would kill the process.
@@ -59,6 +64,12 @@ impl Progress {
         }
         if self.interrupted.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_none_or(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 /// Prints a result, as one JSON object or as `text`.

@@ -32,7 +32,7 @@ impl Decay {
             return Err(parser.error_here(2, "alternatives are not supported; run each as a selection of its own"));
         }
         if !parser.rest().is_empty() {
-            return Err(parser.unexpected("the end of the decay"));
+            return Err(parser.unexpected(if variants[0].is_track() { "an arrow, ->" } else { "the end of the decay" }));
         }
         if variants[0].is_track() {
             return Err(parser.error(span, "a decay needs an arrow and daughters, as in D0 -> K- pi+"));
@@ -153,7 +153,7 @@ impl<'a> Parser<'a> {
             let daughter = self.item(depth)?;
             let Decay { particle, daughters } = &daughter.variants[0];
             if daughters.is_empty() && particle.track_noun().is_none() {
-                let way_out = format!("give its decay to tracks, as in ({particle} -> pi+ pi-)");
+                let way_out = "give its decay to tracks in brackets, as in B+ -> (J/psi(1S) -> mu+ mu-) K+";
                 return Err(self.error(daughter.span, format!("{particle} leaves no track; {way_out}")));
             }
             let extended = variants.iter().flat_map(|mother| {

@@ -20,6 +20,7 @@ mod toy;
 mod units;
 
 pub use combine::{Candidates, CombineSink, EventTooLarge, combine};
+pub use cut::is_identification;
 pub use descriptor::Decay;
 pub use error::{SelectionError, SyntaxError};
 pub use events::{Events, Numbers};

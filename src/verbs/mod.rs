@@ -56,7 +56,9 @@ enum Events {
 impl InputArgs {
     /// These options win over a selection file's.
     fn apply(self, spec: &mut InputSpec) {
-        spec.units = self.units.or(spec.units);
+        spec.units = self.units.unwrap_or(spec.units);
+        // This is said of these very files, where a selection file may have been written for others.
+        spec.slow_tracks |= self.units == Some(Units::MeV);
         self.column.into_iter().for_each(|(role, name)| spec.set_column(role, name));
         spec.events = match self.events {
             Some(Events::Adjacent) => EventLayout::Adjacent,

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::bail;
 use clap::ValueEnum;
 use gale_elpaco::{Job, SelectionSpec, Wiring};
 
 use super::{EngineArgs, InputArgs, WriteArgs};
 use crate::settings::Settings;
 use crate::terminal::{self, Progress};
-use crate::text;
+use crate::{Usage, text};
 
 #[derive(clap::Args)]
 #[command(
@@ -53,11 +54,18 @@ fn cut(text: &str) -> Result<(String, String), String> {
     Ok((particle.trim().to_owned(), cut.trim().to_owned()))
 }
 
+fn file_or_decay(text: &str) -> anyhow::Result<SelectionSpec> {
+    let path = Path::new(text);
+    if path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("orc")) {
+        bail!(Usage(format!("{text}: this is an input; give the selection first, as in gale select ds.yaml tracks/")));
+    }
+    let is_decay = !path.exists() && (text.contains(['>', '→']) || (text.contains(' ') && path.extension().is_none()));
+    Ok(if is_decay { SelectionSpec::of_decay(text) } else { SelectionSpec::read(path)? })
+}
+
 pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
-    let path = Path::new(&args.selection);
-    let is_decay = args.selection.contains(['>', '→']) && !path.exists();
-    let mut selection = if is_decay { SelectionSpec::of_decay(&args.selection) } else { SelectionSpec::read(path)? };
-    selection.cuts.extend(args.cut);
+    let mut selection = file_or_decay(&args.selection)?;
+    selection.added_cuts = args.cut;
     args.input.apply(&mut selection.input);
     let wiring = match args.wiring {
         WiringArg::Local => Wiring::Local,

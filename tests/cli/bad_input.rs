@@ -18,7 +18,10 @@ fn bad_files_are_named_with_the_cause_and_the_way_out() {
     folder.write("mixed/a.orc", folder.read("tracks.orc"));
     folder.write("mixed/b.parquet", "PAR1");
     folder.write("bare/notes.txt", "");
-    let cases: [(&str, &[&str]); 9] = [
+    folder.write("odd/a.orc", folder.read("tracks.orc"));
+    folder.write("odd/b.orc.1", folder.read("tracks.orc"));
+    let cases: [(&str, &[&str]); 10] = [
+        ("odd", &["b.orc.1", "glob"]),
         ("corrupt.orc", &["corrupt.orc: column \"p", "rows 0 to", "damaged"]),
         ("short.orc", &["short.orc", "truncated", "copy or write it again"]),
         ("empty.orc", &["empty.orc", "is empty"]),
@@ -41,7 +44,12 @@ fn bad_selections_and_options_are_pointed_at() {
     folder.write("bare.yaml", "decay: [D0 -> K- pi+]CC\n");
     folder.write("key.yaml", "decay: D0 -> K- pi+\ncut:\n  K-: PT > 1 GeV\n");
     folder.write("twice.yaml", "decay: D0 -> K- pi+\ncuts:\n  K-: PT > 1 GeV\n  K-: P > 1 GeV\n");
-    let cases: [(&str, &[&str], i32, &[&str]); 17] = [
+    folder.write("tag.yaml", "decay: D0 -> K- pi+\ncuts:\n  K-: ! PT > 1 GeV\n");
+    let cases: [(&str, &[&str], i32, &[&str]); 21] = [
+        ("tag.yaml", &[], 1, &["tag.yaml:3:", "needs quotes"]),
+        ("tracks.orc", &[], 2, &["selection first"]),
+        ("D0 K- pi+", &[], 1, &["->"]),
+        ("ds.yaml", &["--column", "probNNkk=px"], 2, &["did you mean \"probNNk\"?"]),
         ("unit.yaml", &[], 1, &["unit.yaml:4:", "PT > »250«", "250 MeV"]),
         ("bare.yaml", &[], 1, &["bare.yaml", "line 1", "needs quotes"]),
         ("key.yaml", &[], 1, &["key.yaml", "line 2", "cuts"]),
@@ -74,7 +82,11 @@ fn bad_selections_and_options_are_pointed_at() {
 fn gev_data_is_not_read_as_mev() {
     let Some(tracks) = shared("data/cms_dimuon_tracks.orc") else { return };
     let arguments = ["select", "J/psi -> mu+ mu-", tracks.to_str().unwrap(), "--out", "out.orc"];
-    Folder::new().refuses(&arguments, 1, &["cms_dimuon_tracks.orc", "--units GeV"]);
+    let folder = Folder::new();
+    folder.refuses(&arguments, 1, &["cms_dimuon_tracks.orc", "--units GeV"]);
+    folder.write("mev.yaml", "decay: J/psi -> mu+ mu-\ninput: {units: MeV}\n");
+    folder.refuses(&["select", "mev.yaml", arguments[2]], 1, &["--units GeV"]);
+    assert_eq!(folder.json(&["select", "mev.yaml", arguments[2], "--units", "MeV"])["files"], 1);
 }
 
 #[test]
@@ -115,7 +127,11 @@ fn a_write_that_finds_no_room_leaves_no_output() {
 }
 
 #[test]
-fn ctrl_c_stops_a_long_search_and_leaves_no_output() {
+fn ctrl_c_or_a_batch_systems_warning_stops_a_long_search_and_leaves_no_output() {
+    ["INT", "TERM", "USR2", "XCPU"].into_iter().for_each(stop_with);
+}
+
+fn stop_with(signal: &str) {
     let folder = Folder::with_tracks(3000);
     let arguments =
         ["select", "B0 -> K+ K- pi+ pi- p+ p~-", "tracks.orc", "--cut", "B0: M > 1 TeV", "--out", "out.orc"];
@@ -125,7 +141,7 @@ fn ctrl_c_stops_a_long_search_and_leaves_no_output() {
         folder.names().len() > 2
     };
     (0..3000).find(has_started).expect("the partial output appears");
-    assert!(folder.command("sh", &["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert!(folder.command("sh", &["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap().success());
     check_refusal(&child.wait_with_output().unwrap(), 1, &["interrupted; nothing was written"]);
     assert_eq!(folder.names(), ["ds.yaml", "tracks.orc"]);
 }

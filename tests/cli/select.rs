@@ -1,7 +1,7 @@
 use gale_test_support::{python, shared};
 use serde_json::{Value, json};
 
-use crate::harness::Folder;
+use crate::harness::{Folder, GALE};
 
 fn count_and_mean(summary: &Value) -> (u64, f64) {
     let selection = &summary["selections"][0];
@@ -94,7 +94,10 @@ fn other_writers_layouts_give_the_same_candidates() {
         folder.json(&["select", "ds.yaml", name, "-c", "gale.select.split.rows=7000"])["selections"].clone()
     };
     let (expected, names) = (select("tracks.orc"), folder.names());
-    assert_eq!(names.len(), 11);
+    assert_eq!(names.len(), 12);
+    for (name, way_out) in [("rounded", "as an integer"), ("flag", "1 or -1"), ("no-run", "runNumber=none")] {
+        folder.refuses(&["select", "ds.yaml", &format!("unusable/{name}.orc")], 1, &[name, way_out]);
+    }
     names.iter().filter(|name| name.ends_with(".orc")).for_each(|name| assert_eq!(select(name), expected, "{name}"));
 }
 
@@ -147,4 +150,34 @@ fn inspect_says_how_select_would_read_a_file() {
     let found = Folder::new().json(&["inspect", other.to_str().unwrap()]);
     assert_eq!((&found["rows"], &found["fields"][10]), (&json!(2), &json!({"name": "list", "type": "list"})));
     assert!(found["problem"].as_str().unwrap().contains("no column \"px\""));
+}
+
+#[test]
+fn a_cut_option_adds_to_the_files_cuts_whichever_charge_it_names() {
+    let folder = Folder::with_tracks(2000);
+    let with = |cut| count_and_mean(&folder.json(&["select", "ds.yaml", "tracks.orc", "--cut", cut]));
+    assert_eq!(with("K-: ALL"), count_and_mean(&folder.json(&["select", "ds.yaml", "tracks.orc"])));
+    assert_eq!(with("pi-: PT > 600 MeV"), with("pi+: PT > 600 MeV"));
+}
+
+#[test]
+fn folders_as_hive_leaves_them_are_read_once_each() {
+    let folder = Folder::with_tracks(100);
+    for name in ["table/000000_0.snappy", "table/sub/000001_0.snappy"] {
+        folder.write(name, folder.read("tracks.orc"));
+    }
+    folder.write("table/_SUCCESS", "");
+    for inputs in [&["table"][..], &["table/*"], &["table/sub", "table/000000_0.snappy", "table"]] {
+        assert_eq!(folder.json(&[&["select", "ds.yaml"], inputs].concat())["events"], 200, "{inputs:?}");
+    }
+}
+
+#[test]
+fn files_whose_event_numbers_overlap_are_pointed_out() {
+    let folder = Folder::with_tracks(100);
+    folder.write("copy.orc", folder.read("tracks.orc"));
+    let arguments = ["select", "ds.yaml", "tracks.orc", "copy.orc", "--column", "eventSize=none"];
+    let warning = String::from_utf8(folder.command(GALE, &arguments).output().unwrap().stderr).unwrap();
+    assert!(warning.contains("tracks.orc and copy.orc overlap") && warning.contains("--events scattered"), "{warning}");
+    assert_eq!(folder.json(&arguments)["events"], 200);
 }

@@ -1,5 +1,6 @@
 """Writes a file of tracks again as other people's writers would: rewrite_tracks.py TRACKS.orc FOLDER"""
 
+import os
 import sys
 
 import numpy as np
@@ -30,4 +31,9 @@ backwards = table.select(table.column_names[::-1]).append_column("note", pa.arra
 write("upper-case-backwards", backwards.rename_columns([name.upper() for name in backwards.column_names]))
 write("no-size-no-run", table.drop_columns(["eventSize", "runNumber"]))
 write("large-numbers", table.set_column(1, "eventNumber", pc.subtract(2**62, table["eventNumber"])))
+os.mkdir(f"{sys.argv[2]}/unusable")
+rounded = pc.add(table["eventNumber"], 2**25).cast(pa.float32(), safe=False)
+write("unusable/rounded", table.set_column(1, "eventNumber", rounded))
+write("unusable/flag", table.drop_columns("charge").append_column("charge", pc.greater(table["charge"], 0)))
+write("unusable/no-run", table.set_column(0, "runNumber", pa.nulls(len(table), pa.int32())))
 write("shuffled", table.take(np.random.default_rng(1).permutation(len(table))))

@@ -78,7 +78,7 @@ impl Compiler<'_> {
             _ => {
                 // A flag in the input is a condition by itself.
                 let value = self.value(node)?;
-                if !matches!(value.number, Number::Primitive(Primitive::Stored(_))) {
+                if !matches!((&value.number, value.power), (Number::Primitive(Primitive::Stored(_)), None)) {
                     return self.error(&node.span, "this is a number, not a condition; compare it, as in PT > 250 MeV");
                 }
                 return Ok(compare(value.number, "!=", Number::Constant(0.0), negated));
@@ -151,7 +151,7 @@ impl Compiler<'_> {
         self.refuse_vertex_functor(functor, span)?;
         match functor::identification_column(functor) {
             Some(column) => Ok((self.stored(&column, span)?, Some(0))),
-            None => Ok((self.stored(name, span)?, None)),
+            None => Ok((self.stored(name, span)?, functor::is_identification(name).then_some(0))),
         }
     }
 

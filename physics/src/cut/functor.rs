@@ -67,6 +67,11 @@ pub(super) fn identification_column(name: &str) -> Option<String> {
     prob.or_else(|| name.strip_prefix("PID").and_then(species).map(|species| format!("PID{species}")))
 }
 
+/// Whether a column of this name, such as `probNNk` or `PIDmu`, identifies particles.
+pub fn is_identification(column: &str) -> bool {
+    identification_column(&column.to_uppercase()).is_some()
+}
+
 /// A kinematic functor of `subject`, and its power of energy.
 pub(crate) fn quantity(name: &str, subject: &Decay) -> Option<(Number, i32)> {
     let component = |axis| Number::Primitive(Primitive::Component(axis));

@@ -10,6 +10,7 @@ mod parser;
 pub(crate) use compile::{Scope, compile};
 pub(crate) use dense::{Real, TrackSet, bits_within};
 pub(crate) use eval::{Subject, Tracks};
+pub use functor::is_identification;
 pub(crate) use functor::quantity;
 
 /// A closed interval. A strict bound is the next number inside, which is exact.

@@ -132,7 +132,16 @@ impl<'a> Parser<'a> {
             return Ok(base);
         }
         let exponent = self.nested(Self::signed)?;
-        Ok(self.node(first, Syntax::Arithmetic(vec![base, exponent], vec!["**"])))
+        let power = |base| self.node(first, Syntax::Arithmetic(vec![base, exponent], vec!["**"]));
+        Ok(match (self.tokens[first].0, &base.syntax) {
+            // In `2 GeV^2`, only the unit is squared.
+            (Token::Number(number), &Syntax::Measure(_, unit)) => {
+                let number = Node { syntax: Syntax::Atom(Token::Number(number)), span: base.span.clone() };
+                let unit = power(Node { syntax: Syntax::Measure(1.0, unit), ..base });
+                self.node(first, Syntax::Arithmetic(vec![number, unit], vec!["*"]))
+            }
+            _ => power(base),
+        })
     }
 
     fn atom(&mut self) -> Parsed<'a> {
@@ -149,6 +158,7 @@ impl<'a> Parser<'a> {
             }
             (Token::Number(number), Token::Name(unit)) => {
                 self.at += 1;
+                self.skip_speed_of_light();
                 Syntax::Measure(number, unit)
             }
             (Token::Name(function), Token::Symbol("(")) => {
@@ -163,6 +173,16 @@ impl<'a> Parser<'a> {
             _ => Syntax::Atom(token),
         };
         Ok(self.node(first, syntax))
+    }
+
+    /// Momenta are often written in `GeV/c` and masses in `GeV/c^2`, where c is 1.
+    fn skip_speed_of_light(&mut self) {
+        use Token::{Name, Number, Symbol};
+        self.at += match self.tokens[self.at..] {
+            [(Symbol("/"), _), (Name("c"), _), (Symbol("**"), _), (Number(2.0), _), ..] => 4,
+            [(Symbol("/"), _), (Name("c" | "c2" | "c²"), _), ..] => 2,
+            _ => 0,
+        };
     }
 
     fn close(&mut self, opening: usize) -> Result<(), SyntaxError> {

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::cut::{Interval, Test};
 use crate::{Decay, Particle, SelectionError, Units};
 
+/// A wider window is a bound that is not meant to be met, and its bins would hide every peak.
+const WINDOW_MAX_MEV: f64 = 200_000.0;
+
 /// A decay and its cuts, ready to run.
 #[derive(Debug, Clone)]
 pub struct Selection {
@@ -112,8 +115,8 @@ impl Vertex {
 impl Selection {
     /// Compiles `descriptor` with `cuts`, each a particle's name and an expression, for input in `units`.
     ///
-    /// A cut on a particle serves its antiparticle too, unless that has its own. Several cuts on one particle all apply.
-    pub fn new(descriptor: &str, cuts: &[(String, String)], units: Units) -> Result<Self, SelectionError> {
+    /// All the sets of cuts apply. Within a set, a cut on a particle serves its antiparticle too, unless that has its own.
+    pub fn new(descriptor: &str, cuts: &[&[(String, String)]], units: Units) -> Result<Self, SelectionError> {
         planner::plan(descriptor, cuts, units)
     }
 
@@ -158,6 +161,6 @@ impl Selection {
         // Rounding undoes the last-bit shifts that squaring a bound brings.
         let tidy = |mass: f64| (mass * 1e6).round() / 1e6;
         let low = tidy(if low > 0.0 && low.is_finite() { low } else { self.decays[0].threshold().floor() });
-        (low, Some(tidy(high)).filter(|high| high.is_finite() && *high > low))
+        (low, Some(tidy(high)).filter(|high| *high > low && *high - low <= WINDOW_MAX_MEV))
     }
 }

@@ -6,7 +6,8 @@ use super::{Counted, CutLine, Selection, Source, TrackFilter, Variant, Vertex};
 use crate::cut::{self, Clause, Scope, Test};
 use crate::{Decay, Particle, SelectionError, SyntaxError, Units};
 
-pub(super) fn plan(descriptor: &str, cuts: &[(String, String)], units: Units) -> Result<Selection, SelectionError> {
+pub(super) fn plan(descriptor: &str, sets: &[&[(String, String)]], units: Units) -> Result<Selection, SelectionError> {
+    let cuts = &sets.concat();
     let decays = Decay::parse(descriptor).map_err(SelectionError::Decay)?;
     let present: BTreeSet<Particle> = decays.iter().flat_map(Decay::nodes).map(|node| node.particle).collect();
     let particles = cuts.iter().enumerate().map(|(index, (name, _))| {
@@ -15,7 +16,8 @@ pub(super) fn plan(descriptor: &str, cuts: &[(String, String)], units: Units) ->
             SelectionError::Cut { index, particle: name.clone(), error }
         })
     });
-    let particles = particles.collect::<Result<_, _>>()?;
+    let set_of_each = sets.iter().enumerate().flat_map(|(set, cuts)| std::iter::repeat_n(set, cuts.len()));
+    let particles = set_of_each.zip(particles).map(|(set, particle)| Ok((set, particle?))).collect::<Result<_, _>>()?;
     let columns_by_node = vec![BTreeSet::new(); decays[0].nodes().len()];
     let selection =
         Selection { decays: Vec::new(), vertices: Vec::new(), columns: Vec::new(), columns_by_node, lines: Vec::new() };
@@ -37,8 +39,8 @@ fn cut_particle(name: &str, present: &BTreeSet<Particle>) -> Result<Particle, St
 
 struct Planner<'a> {
     cuts: &'a [(String, String)],
-    /// The particle of each cut.
-    particles: Vec<Particle>,
+    /// The set and the particle of each cut.
+    particles: Vec<(usize, Particle)>,
     units: Units,
     selection: Selection,
 }
@@ -54,9 +56,11 @@ impl Planner<'_> {
     }
 
     fn clauses_into(&self, subject: &Decay, columns: &mut Vec<String>) -> Result<Vec<Clause>, SelectionError> {
-        let has_own = self.particles.contains(&subject.particle);
-        let wanted = if has_own { subject.particle } else { subject.particle.conjugate() };
-        let indexes = (0..self.cuts.len()).filter(|&index| self.particles[index] == wanted);
+        let serves = |(set, particle)| {
+            let has_own = self.particles.contains(&(set, subject.particle));
+            particle == if has_own { subject.particle } else { subject.particle.conjugate() }
+        };
+        let indexes = (0..self.cuts.len()).filter(|&index| serves(self.particles[index]));
         Ok(indexes.map(|index| self.compile(index, subject, columns)).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
@@ -70,7 +74,9 @@ impl Planner<'_> {
     /// A cut on an antiparticle that the decay lacks, beside one on the particle, would do nothing.
     fn check_unused_cuts(&self, decays: &[Decay]) -> Result<(), SelectionError> {
         let occurs = |particle| decays.iter().flat_map(Decay::nodes).any(|node| node.particle == particle);
-        let unused = |&particle: &Particle| !occurs(particle) && self.particles.contains(&particle.conjugate());
+        let unused = |&(set, particle): &(usize, Particle)| {
+            !occurs(particle) && self.particles.contains(&(set, particle.conjugate()))
+        };
         let Some(index) = self.particles.iter().position(unused) else { return Ok(()) };
         let name = &self.cuts[index].0;
         let message =

@@ -9,7 +9,7 @@ impl CombineSink for Count {
 }
 
 fn compile(particle: &str, cut: &str, units: Units) -> Result<Selection, String> {
-    Selection::new("phi -> K+ K-", &[(particle.into(), cut.into())], units).map_err(|error| error.to_string())
+    Selection::new("phi -> K+ K-", &[&[(particle.into(), cut.into())]], units).map_err(|error| error.to_string())
 }
 
 /// Whether the one pair of an event passes. Both kaons have a PT of 500 MeV and a P of 1300 MeV.
@@ -56,6 +56,9 @@ fn cuts_mean_what_they_say_in_either_unit() {
         ("abs(E**2 - P^2 - M*M) < 0.001 MeV*MeV & sqrt(PX*PX + PY*PY) > 499 MeV", true),
         ("log10(PT / MeV) > 2.69 & max(PX, PY) >= 400 MeV & min(PX, PY) <= 300 MeV", true),
         ("ABSID == 'K+' & abs(Q) == 1 & ALL", true),
+        ("PT^2 > 0.24 GeV^2 & PT**2 < 0.26 GeV**2 & PT^2 > (0.49 GeV)^2 & PT^2 < (0.51 GeV)^2", true),
+        ("PT > 499 MeV/c & PT < 0.501 GeV/c & M > 493 MeV/c^2 & M < 494 MeV/c2 & M < 494 MeV/c²", true),
+        ("PT * probNNk == 250 MeV", true),
         ("Q > 0", false),
         ("energy > 1.9 GeV & energy < 2.1 GeV & in_range(0.24, PT / energy, 0.26) & energy - P < 701 MeV", true),
         ("flag & `odd name` == 1", true),
@@ -102,6 +105,8 @@ fn a_broken_cut_is_pointed_at() {
         ("K+", "PROBNN_K > 0,3", "»,«", "with a point"),
         ("K+", "PT = 1 GeV", "»=«", "write =="),
         ("K+", "PT", "»PT«", "not a condition"),
+        ("K+", "PROBNN_K & PT > 0", "»PROBNN_K«", "not a condition"),
+        ("K+", "PT * probNNk > 2", "»2«", "needs its unit"),
         ("K+", "inrange(0, ETA, 1)", "»inrange", "did you mean in_range?"),
         ("K+", "BPVIPCHI2() > 9", "»BPVIPCHI2()«", "vertex fit"),
         ("phi", "mass > 1 GeV", "»mass«", "did you mean MASS?"),

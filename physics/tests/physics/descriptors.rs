@@ -74,7 +74,7 @@ fn no_text_makes_the_parsers_panic() {
         let parts = (0..random.usize(1..9)).map(|_| words[random.usize(..words.len())]);
         let text = Vec::from_iter(parts).join(if seed % 4 == 0 { "" } else { " " });
         let cuts = [(["K+", "D0"][seed as usize % 2].to_owned(), text.clone())];
-        let results = [Selection::new(&text, &[], Units::MeV), Selection::new("D0 -> K+ K-", &cuts, Units::GeV)];
+        let results = [Selection::new(&text, &[], Units::MeV), Selection::new("D0 -> K+ K-", &[&cuts], Units::GeV)];
         results.into_iter().filter_map(Result::err).for_each(|error| assert!(error.to_string().contains('»')));
     });
 }

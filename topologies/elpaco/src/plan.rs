@@ -145,13 +145,13 @@ impl Plan {
     }
 
     fn scale(&self) -> f64 {
-        self.args.selection.input.units.unwrap_or_default().mev()
+        self.args.selection.input.units.mev()
     }
 
     /// The lines of the cut flow: the selection's own, and then the checks on the input.
     pub fn lines(&self) -> Vec<CutLine> {
         let checks = self.selection.columns().iter().map(|column| format!("{column} is not null or NaN"));
-        let checks = ["momentum and charge are not null or NaN".to_owned()].into_iter().chain(checks);
+        let checks = ["momentum is not null or NaN, and charge is not null or 0".to_owned()].into_iter().chain(checks);
         self.selection
             .lines()
             .iter()

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use gale_physics::{Selection, SelectionError, Units};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_saphyr::Spanned;
+use serde_saphyr::{Spanned, Tagged};
 
 use crate::Error;
 use crate::error::Result;
@@ -23,6 +23,8 @@ pub struct SelectionSpec {
     pub decay: String,
     /// Each a particle of the descriptor and an expression.
     pub cuts: Vec<(String, String)>,
+    /// More cuts, which apply on top of those whichever charge they name.
+    pub added_cuts: Vec<(String, String)>,
     /// How to read the input.
     pub input: InputSpec,
     #[serde(skip)]
@@ -41,8 +43,10 @@ struct Origin {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct InputSpec {
-    /// The unit of its momenta. If none is given, MeV is assumed and checked.
-    pub units: Option<Units>,
+    /// The unit of its momenta.
+    pub units: Units,
+    /// Whether to accept momenta that seem too small to be MeV.
+    pub slow_tracks: bool,
     /// Which of its columns to read for `px`, `probNNk` and so on, where the name does not say.
     pub columns: BTreeMap<String, String>,
     /// Which rows make an event.
@@ -75,7 +79,7 @@ pub enum EventLayout {
 struct SelectionFile {
     name: Option<String>,
     decay: Spanned<String>,
-    cuts: Option<InOrder<Spanned<String>>>,
+    cuts: Option<InOrder<Spanned<Tagged<String>>>>,
     input: Option<InputSpec>,
 }
 
@@ -111,23 +115,32 @@ impl SelectionSpec {
         let file = File::open(path).map_err(|error| Error::in_file(path, error))?;
         let SelectionFile { name, decay, cuts, input } = serde_saphyr::from_reader(file).map_err(|error| {
             let problem = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let way_out = "a selection has a `decay:` and its `cuts:`, and text that starts with [ or ~ needs quotes";
+            let way_out =
+                "a selection has a `decay:` and its `cuts:`, and text that starts with [, ! or ~ needs quotes";
             Error::in_file(path, format!("{problem}; {way_out}"))
         })?;
         let cuts = cuts.map(|cuts| cuts.0).unwrap_or_default();
+        // YAML takes a leading ! for a tag and removes it, which would turn the cut round.
+        if let Some((_, cut)) = cuts.iter().find(|(_, cut)| cut.value.1.is_some()) {
+            let place = format!("{}:{}", path.display(), cut.referenced.line());
+            return Err(Error::Failed(format!(
+                "{place}: a cut that starts with ! needs quotes, or `not` in its place"
+            )));
+        }
         let lines = cuts.iter().map(|(_, cut)| cut.referenced.line()).collect();
         Ok(Self {
             name: name.unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             origin: Some(Origin { path: path.to_owned(), decay: decay.referenced.line(), cuts: lines }),
             decay: decay.value,
-            cuts: cuts.into_iter().map(|(particle, cut)| (particle, cut.value)).collect(),
+            cuts: cuts.into_iter().map(|(particle, cut)| (particle, cut.value.0)).collect(),
+            added_cuts: Vec::new(),
             input: input.unwrap_or_default(),
         })
     }
 
     /// Compiles the decay and its cuts. An error in a file names the line.
     pub fn compile(&self) -> Result<Selection> {
-        Selection::new(&self.decay, &self.cuts, self.input.units.unwrap_or_default()).map_err(|error| {
+        Selection::new(&self.decay, &[&self.cuts, &self.added_cuts], self.input.units).map_err(|error| {
             let place = self.origin.as_ref().and_then(|origin| match &error {
                 SelectionError::Decay(_) => Some((&origin.path, origin.decay)),
                 SelectionError::Cut { index, .. } => origin.cuts.get(*index).map(|&line| (&origin.path, line)),

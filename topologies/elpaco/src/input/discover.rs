@@ -45,8 +45,9 @@ impl Search {
     fn glob(&mut self, pattern: &str) -> Result {
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
         let paths = glob::glob_with(pattern, options).map_err(|error| Error::Usage(format!("{pattern}: {error}")))?;
-        let paths =
+        let mut paths =
             paths.collect::<std::result::Result<Vec<_>, _>>().map_err(|error| Error::Failed(error.to_string()))?;
+        paths.retain(|path| is_marker(Path::new(pattern)) || !is_marker(path));
         if paths.is_empty() {
             return Err(Error::Failed(format!("{pattern}: no file matches; check the pattern")));
         }
@@ -72,11 +73,10 @@ impl Search {
         }
     }
 
-    /// Names that start with `.` or `_` are the markers and unfinished files of Hive, Spark and Gale.
     fn walk(&mut self, folder: &Path, files: &mut Vec<PathBuf>) -> Result {
         let entries = fs::read_dir(folder).and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
         let mut entries = entries.map_err(|error| unreadable(folder, error))?;
-        entries.retain(|entry| !matches!(entry.file_name().as_encoded_bytes(), [b'.' | b'_', ..]));
+        entries.retain(|entry| !is_marker(&entry.path()));
         entries.sort_by_cached_key(fs::DirEntry::file_name);
         for path in entries.iter().map(fs::DirEntry::path) {
             if !path.is_dir() {
@@ -91,7 +91,15 @@ impl Search {
     fn take_tracks(&mut self, folder: &Path, files: Vec<PathBuf>) -> Result {
         let (tracks, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|path| is_orc(path));
         let other = others.iter().find(|path| OTHER_FORMATS.contains(&extension(path).as_str()));
+        // Beside `a.orc`, a `b.orc.1` may be more tracks or a copy. Either guess could be wrong in silence.
+        let has_usual_name = |path: &&PathBuf| ["orc", ""].contains(&extension(path).as_str());
+        let odd = tracks.iter().find(|path| !has_usual_name(path));
+        if let Some((usual, odd)) = tracks.iter().find(has_usual_name).zip(odd) {
+            let problem = format!("this is ORC too, but not named like {}", usual.display());
+            return Err(Error::in_file(odd, format!("{problem}; pick files with a glob such as '*.orc' or '*.orc*'")));
+        }
         match (tracks.first(), other) {
+            (None, _) if self.found.iter().any(|found| found.path.starts_with(folder)) => {}
             (None, _) => return Err(Error::in_file(folder, "this folder holds no ORC files; name one that does")),
             (Some(orc), Some(other)) => {
                 let (orc, other) = (orc.display(), other.display());
@@ -110,18 +118,19 @@ impl Search {
     }
 }
 
+/// Names that start with `.` or `_` are the markers and unfinished files of Hive, Spark and Gale.
+fn is_marker(path: &Path) -> bool {
+    matches!(path.file_name().unwrap_or_default().as_encoded_bytes(), [b'.' | b'_', ..])
+}
+
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// Hive gives its files no extension. One that cannot be read counts, so that it is reported and not passed over.
+/// Hive names its files `000000_0` or `000000_0.snappy`. A file that may be tracks but cannot be read counts, so that
+/// it is reported and not passed over.
 fn is_orc(path: &Path) -> bool {
-    match extension(path).as_str() {
-        "orc" => true,
-        "" if path.is_file() => {
-            let mut head = Vec::new();
-            File::open(path).and_then(|file| file.take(3).read_to_end(&mut head)).is_err() || head == b"ORC"
-        }
-        _ => false,
-    }
+    let (extension, mut head) = (extension(path), Vec::new());
+    let starts_so = || File::open(path).and_then(|file| file.take(3).read_to_end(&mut head)).map(|_| head == b"ORC");
+    extension == "orc" || path.is_file().then(starts_so).is_some_and(|starts| starts.unwrap_or(extension.is_empty()))
 }

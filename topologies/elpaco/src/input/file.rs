@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use gale_formats::{ReadError, Table};
+use gale_formats::{Layout, ReadError, Table};
 
 use super::discover::{Found, discover};
 use super::{ColumnMapping, Mapping};
@@ -97,7 +97,9 @@ fn survey(path: PathBuf, table: &dyn Table, mapping: Mapping, plan: &Plan, limit
 
 fn survey_found(found: &Found, plan: &Plan, limits: &Limits) -> Result<Option<Surveyed>> {
     let table = gale_formats::open(&found.path).map_err(|error| Error::in_file(&found.path, error))?;
-    if !found.named && table.layout().metadata.contains_key(CANDIDATES_NOTE) {
+    // Hive and Spark write a file without columns for a task that had no rows.
+    let Layout { metadata, fields, rows, .. } = table.layout();
+    if (!found.named && metadata.contains_key(CANDIDATES_NOTE)) || (fields.is_empty() && *rows == 0) {
         return Ok(None);
     }
     let mapping = Mapping::new(table.layout(), &plan.args.selection.input, plan.selection.columns());
@@ -119,9 +121,9 @@ impl Inputs {
             [survey_all(first)].into_iter().chain(others).collect::<Result<Vec<_>>>()
         })?;
         let surveyed: Vec<Surveyed> = shares.into_iter().flatten().flatten().collect();
-        let first = surveyed
-            .first()
-            .ok_or_else(|| Error::Failed("the input holds only Gale's own output; name the tracks".into()))?;
+        let first = surveyed.first().ok_or_else(|| {
+            Error::Failed("the input holds only Gale's own output or files without columns; name the tracks".into())
+        })?;
         let mut inputs = Self { files: Vec::new(), mapping: first.mapping.clone() };
         let splits = inputs.add(surveyed, limits);
         Ok((inputs, splits))

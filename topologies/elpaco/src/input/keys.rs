@@ -71,10 +71,15 @@ impl KeyReader {
     pub fn decode(&mut self, rows: u64) -> Result<(), ReadError> {
         let mut rows = rows.min(self.end - self.decoded_to);
         self.decoded_to += rows;
-        for (cursor, runs) in &mut self.columns {
+        for ((cursor, runs), optional) in self.columns.iter_mut().zip([Some("runNumber"), None, Some("eventSize")]) {
             runs.clear();
             match cursor {
-                Some(cursor) => cursor.runs(rows as usize, runs)?,
+                Some(cursor) => cursor.runs(rows as usize, runs).map_err(|error| match (error, optional) {
+                    (ReadError::Unusable(problem), Some(role)) => {
+                        ReadError::Unusable(format!("{problem}, or pass --column {role}=none"))
+                    }
+                    (error, _) => error,
+                })?,
                 None => runs.push(Run { value: 0, rows }),
             }
         }

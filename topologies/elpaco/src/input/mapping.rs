@@ -1,10 +1,12 @@
 //! Which of a file's columns is which.
 
 use gale_engine::suggestion;
-use gale_formats::{FieldKind, Layout};
+use gale_formats::{Field, FieldKind, Layout};
+use gale_physics::is_identification;
 use serde::Serialize;
 
 use crate::output::CANDIDATES_NOTE;
+use crate::plan::CHARGE;
 use crate::{Error, EventLayout, InputSpec};
 
 /// Each role's name, and the other names that it goes by.
@@ -50,8 +52,7 @@ pub(crate) fn check_overrides(spec: &InputSpec, stored: &[String]) -> Result<(),
     let roles =
         || [RUN, EVENT, SIZE].into_iter().chain(TRACK).flatten().copied().chain(stored.iter().map(String::as_str));
     // One set of options may serve selections that need different ones of these.
-    let identifies = |role: &str| ["probnn", "pid"].iter().any(|start| role.to_lowercase().starts_with(start));
-    match spec.columns.keys().find(|role| !identifies(role) && !roles().any(|known| same(known, role))) {
+    match spec.columns.keys().find(|role| !is_identification(role) && !roles().any(|known| same(known, role))) {
         Some(role) => Err(Error::Usage(format!(
             "--column {role}: the selection reads nothing of that name; {}",
             suggestion(role, roles())
@@ -127,7 +128,15 @@ impl Mapping {
         }
         let matcher = Matcher { layout, spec };
         let tracks = TRACK.iter().map(|names| matcher.required(names));
-        let tracks = tracks.chain(stored.iter().map(|name| matcher.required(&[name]))).collect::<Result<_, _>>()?;
+        let tracks =
+            tracks.chain(stored.iter().map(|name| matcher.required(&[name]))).collect::<Result<Vec<_>, _>>()?;
+        if let Field { name, type_name, .. } = &layout.fields[tracks[CHARGE]]
+            && type_name == "boolean"
+        {
+            return Err(format!(
+                "column {name:?} is true or false, so no track is negative; store the charge as 1 or -1"
+            ));
+        }
         let size = if spec.events == EventLayout::Auto { matcher.optional(SIZE)? } else { None };
         Ok(Self { run: matcher.optional(RUN)?, event: matcher.required(EVENT)?, size, tracks })
     }

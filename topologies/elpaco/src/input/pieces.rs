@@ -116,9 +116,8 @@ impl PieceReader {
         }
         let tracks =
             file.mapping.tracks.iter().map(|&field| table.clone().cursor(field, row)).collect::<Result<_, _>>()?;
-        // Whoever says MeV knows their tracks to be slow.
-        let unchecked_units =
-            (start == 0 && !file.is_joined() && spec.units != Some(Units::MeV)).then(|| spec.units.unwrap_or_default());
+        let is_trusted = file.is_joined() || (spec.slow_tracks && spec.units == Units::MeV);
+        let unchecked_units = (start == 0 && !is_trusted).then_some(spec.units);
         let (stretch_start, last_start, rows_before_file, order) = (row, end, file.first_row, KeyOrder::default());
         Ok(Self {
             keys,

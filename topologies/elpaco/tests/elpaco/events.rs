@@ -77,6 +77,9 @@ fn without_sizes_an_event_may_not_run_on_into_the_next_file() {
         let error = count(&inputs, EventLayout::Auto, random).unwrap_err();
         assert!(error.contains("b.orc: row 0") && error.contains("a.orc; pass --events scattered"), "{error}");
         assert_eq!(count(&inputs, EventLayout::Scattered, random), Ok((60, pairs(&events))));
+        let stranger = write_tracks(&folder.join("c.orc"), &[Track { event: 1, ..rows[0] }], false);
+        let error = count(&[inputs[2].clone(), stranger, inputs[0].clone()], EventLayout::Auto, random).unwrap_err();
+        assert!(error.contains(&format!("a.orc: row {}", cut - 1)) && error.contains("also starts"), "{error}");
     });
 }
 

@@ -121,19 +121,27 @@ impl Values {
     }
 
     fn integers(&mut self, count: usize, sink: &mut impl Sink) -> Result<()> {
-        let whole = |value: f64| {
-            let unusable =
-                || ReadError::Unusable(format!("it holds {value}, but must hold whole numbers; name another column"));
-            (value == value as i64 as f64).then_some(value as i64).ok_or_else(unusable)
+        let whole = |value: f64, digits: u32| {
+            let problem = if value != value as i64 as f64 {
+                "but must hold whole numbers; name another column"
+            } else if value.abs() >= (1u64 << digits) as f64 {
+                "which is too large for its type to tell from the next number; store it as an integer"
+            } else {
+                return Ok(value as i64);
+            };
+            Err(ReadError::Unusable(format!("it holds {value}, {problem}")))
         };
         let values: Vec<i64> = match self {
             Self::Integers(integers) => return integers.read(count, sink),
             Self::Bits(bits) => bits.read(count)?.into_iter().map(i64::from).collect(),
             Self::Bytes(bytes) => bytes.read(count)?.into_iter().map(|byte| i64::from(byte as i8)).collect(),
-            Self::Singles(stream) => {
-                floats::<f32>(stream, count)?.iter().map(|&x| whole(x.into())).collect::<Result<_>>()?
+            Self::Singles(stream) => floats::<f32>(stream, count)?
+                .iter()
+                .map(|&x| whole(x.into(), f32::MANTISSA_DIGITS))
+                .collect::<Result<_>>()?,
+            Self::Doubles(stream) => {
+                floats::<f64>(stream, count)?.iter().map(|&x| whole(x, f64::MANTISSA_DIGITS)).collect::<Result<_>>()?
             }
-            Self::Doubles(stream) => floats::<f64>(stream, count)?.iter().map(|&x| whole(x)).collect::<Result<_>>()?,
         };
         sink.literals(&values);
         Ok(())

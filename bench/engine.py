@@ -12,7 +12,8 @@ from bench.jvm import java
 
 PROBES = BINARIES / "gale-probes"
 SECONDS = 3
-WARM_SECONDS = 5
+# On two cores the JIT compiler competes with the work, and the peers still speed up after 5 s.
+WARM_SECONDS = 15
 WORDS_PER_SENTENCE = 10
 TOPOLOGIES = ("const-null", "const-id-null", "sol", "wordcount")
 # Storm's own default for a worker. Left alone, a JVM takes a quarter of the machine.

@@ -77,7 +77,7 @@ impl Default for Config {
             message_timeouts: true,
             timeout_only_stalled: false,
             max_spout_pending: None,
-            queue_bytes: const { NonZeroUsize::new(4 << 20).unwrap() },
+            queue_bytes: const { NonZeroUsize::new(1 << 20).unwrap() },
             batch_size: const { NonZeroUsize::new(4096).unwrap() },
             flush_millis: 1.0,
             disable_load_aware: false,

@@ -32,7 +32,11 @@ impl Decay {
             return Err(parser.error_here(2, "alternatives are not supported; run each as a selection of its own"));
         }
         if !parser.rest().is_empty() {
-            return Err(parser.unexpected(if variants[0].is_track() { "an arrow, ->" } else { "the end of the decay" }));
+            return Err(parser.unexpected(if variants[0].is_track() {
+                "an arrow, ->"
+            } else {
+                "the end of the decay"
+            }));
         }
         if variants[0].is_track() {
             return Err(parser.error(span, "a decay needs an arrow and daughters, as in D0 -> K- pi+"));

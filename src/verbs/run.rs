@@ -28,6 +28,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
+    // Small batches gain nothing from huge pages, which would add half to a long run's memory. If refused, they stay.
+    _ = rustix::thread::disable_transparent_huge_pages(true);
     let mut registry = Registry::default();
     gale_reference::register(&mut registry);
     let start = || {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::{Column, Value, ValueRef};
 
 /// Takes the type of its first value, and turns dynamic if another type follows.
+///
+/// Like all that a task writes for each tuple, it is aligned so that it shares no cache line with another task's.
 #[derive(Debug)]
+#[repr(align(128))]
 pub(crate) enum Builder {
     /// With the rows and the bytes of text of the last column, which the next one is likely to need too.
     Empty(usize, usize),

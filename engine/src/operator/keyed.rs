@@ -11,6 +11,7 @@ use crate::{Context, KeyedBolt, Output, Result, States};
 /// So many withheld acks start a checkpoint before its time, which bounds the trees that wait for it.
 const WITHHELD_MAX: usize = 1 << 16;
 
+#[repr(align(128))]
 pub(crate) struct Keyed<B: KeyedBolt> {
     bolt: B,
     context: Context,

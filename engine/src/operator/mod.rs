@@ -72,6 +72,7 @@ impl Work<'_> {
     }
 }
 
+#[repr(align(128))]
 pub(crate) struct PerTuple<B>(pub B);
 
 impl<B: Bolt> Operator for PerTuple<B> {

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Address, Emitter, Stream};
 use crate::acking::{Anchor, Lineage, Reports, Root};
 use crate::route::Parents;
@@ -12,7 +14,7 @@ use crate::{Batch, Failure, Held, TaskId, Values};
 /// The trees that a bolt's emits join.
 #[derive(Default)]
 struct Anchoring {
-    roots: Vec<Root>,
+    roots: SmallVec<[Root; 4]>,
     token: u64,
 }
 

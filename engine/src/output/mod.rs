@@ -26,6 +26,7 @@ struct Address {
     direct: Option<TaskId>,
 }
 
+#[repr(align(128))]
 struct Outlet {
     schema: StreamSchema,
     routes: Range<usize>,
@@ -34,6 +35,7 @@ struct Outlet {
 }
 
 /// The part of emitting that spouts and bolts share.
+#[repr(align(128))]
 pub(crate) struct Emitter {
     pub sender: Sender,
     outlets: Vec<Outlet>,

@@ -43,6 +43,7 @@ impl SpoutState {
 /// What a spout emits through. An emit may wait for room, without holding up other tasks.
 ///
 /// An emit panics if it does not fit its stream's fields or grouping.
+#[repr(align(128))]
 pub struct SpoutOutput {
     pub(crate) state: Arc<SpoutLock>,
     default: Address,

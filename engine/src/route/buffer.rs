@@ -31,6 +31,7 @@ impl Parents<'_> {
 }
 
 #[derive(Debug)]
+#[repr(align(128))]
 pub(super) struct Buffer {
     columns: Vec<Builder>,
     pub rows: usize,

@@ -42,6 +42,7 @@ pub(crate) struct Sender {
     pub may_block: bool,
 }
 
+#[repr(align(128))]
 pub(crate) struct Route {
     pub edge: Edge,
     chooser: Chooser,

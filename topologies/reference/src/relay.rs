@@ -25,6 +25,7 @@ impl Messages {
 }
 
 impl Spout for Messages {
+    #[inline]
     fn next(&mut self, out: &mut SpoutOutput) -> Result<Next> {
         out.id(self.emitted).emit([&self.messages[self.next]]);
         (self.emitted, self.next) =
@@ -37,6 +38,7 @@ impl Spout for Messages {
 pub(crate) struct Relay;
 
 impl Bolt for Relay {
+    #[inline]
     fn execute(&mut self, tuple: &Tuple, out: &mut Output) -> Result {
         out.emit(tuple);
         Ok(())

@@ -72,6 +72,7 @@ impl Spout for PacedSentences {
 pub(crate) struct Split;
 
 impl Bolt for Split {
+    #[inline]
     fn execute(&mut self, tuple: &Tuple, out: &mut Output) -> Result {
         for word in tuple.str(0)?.split_ascii_whitespace() {
             out.emit([word]);
@@ -85,6 +86,7 @@ pub(crate) struct Count;
 impl KeyedBolt for Count {
     type State = u64;
 
+    #[inline]
     fn execute(&mut self, tuple: &Tuple, count: &mut u64, out: &mut Output) -> Result {
         *count += 1;
         out.emit((tuple.str(0)?, *count));

@@ -46,12 +46,17 @@ impl ComponentError {
 
     /// An error that no replay can cure, such as a damaged input.
     pub fn fatal(reason: impl Display) -> Self {
-        Self(Box::new(Details { fatal: true, ..*Self::retry(reason).0 }))
+        Self::retry(reason).into_fatal()
     }
 
     /// Attaches a number, such as the row of the input at fault, for whoever started the run to make sense of.
     pub fn about(self, subject: u64) -> Self {
         Self(Box::new(Details { subject: Some(subject), ..*self.0 }))
+    }
+
+    pub(crate) fn into_fatal(mut self) -> Self {
+        self.0.fatal = true;
+        self
     }
 
     /// For an error whose input has been failed already.

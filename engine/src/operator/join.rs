@@ -98,7 +98,7 @@ impl<B: JoinBolt> Operator for Joining<B> {
         Ok(())
     }
 
-    fn maintain(&mut self, now: Duration, _: bool, _: &mut Output) -> Result<Option<Duration>> {
+    fn maintain(&mut self, now: Duration, is_idle: bool, _: &mut Output) -> Result<Option<Duration>> {
         let limit = self.context.shared.knobs.queue_bytes().saturating_mul(LEAD_QUEUES);
         for input in 0..self.sides.len() {
             let Side { weight, ref waiting, bytes, held_back } = self.sides[input];
@@ -109,8 +109,12 @@ impl<B: JoinBolt> Operator for Joining<B> {
             self.stuck_since = None;
             return Ok(None);
         };
+        if !self.context.shared.is_active() && !self.context.shared.is_finishing() {
+            self.stuck_since = None;
+        }
         let deadline = *self.stuck_since.get_or_insert(now) + timeout;
-        if now < deadline {
+        // After a wait for room downstream, the partners may be in the queue.
+        if now < deadline || !is_idle {
             return Ok(Some(deadline));
         }
         let (from, waiting) = (&self.context.component().inputs[ahead].from, self.sides[ahead].waiting.len());

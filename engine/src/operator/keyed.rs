@@ -113,7 +113,8 @@ impl<B: KeyedBolt> Operator for Keyed<B> {
 /// The state outlives a bolt that crashes.
 impl<B: KeyedBolt> Drop for Keyed<B> {
     fn drop(&mut self) {
-        self.let_go();
+        // In this order, so that no sibling releases the acks that it parks.
         self.home.await_task(self.context.index);
+        self.let_go();
     }
 }

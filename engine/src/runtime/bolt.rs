@@ -9,7 +9,7 @@ use super::instance::{Instance, catch};
 use super::task::{Alarm, Executor, Outcome, Task};
 use crate::clock::Pacer;
 use crate::operator::{Operator, Work};
-use crate::{Counts, Output, Result};
+use crate::{ComponentError, Counts, Output, Result};
 
 pub(crate) struct BoltExecutor {
     instance: Instance<dyn Operator>,
@@ -48,7 +48,7 @@ impl Executor for BoltExecutor {
             out.emitter.flush_without_waiting();
             return Ok(Outcome::NeedsRoom);
         }
-        let (mut message, executed, mut worked) = (None, out.emitter.counts.executed, false);
+        let (mut message, Counts { executed, acked, .. }) = (None, out.emitter.counts);
         let result = catch(|| {
             if let Some((interval, due)) = self.ticks.as_mut().filter(|(_, due)| *due <= now) {
                 // Ticks that were missed are not made up for.
@@ -63,11 +63,10 @@ impl Executor for BoltExecutor {
                 let result = catch(|| operator.process(Work { message, origin, pacer }, out));
                 let result = result.flatten().inspect_err(|error| out.input_failed(error));
                 out.end_message(message, anchors_done);
-                worked = true;
                 result?;
             } else if task.must_finish.load(SeqCst) {
-                worked = true;
-                operator.finish(out)?;
+                // A new instance would finish well, but without what this one has gathered from acked tuples.
+                catch(|| operator.finish(out)).flatten().map_err(ComponentError::into_fatal)?;
                 task.must_finish.store(false, SeqCst);
             }
             let is_idle = task.mailbox.bytes() == 0 && message.as_ref().is_none_or(|message| message.rows_left() == 0);
@@ -88,13 +87,13 @@ impl Executor for BoltExecutor {
         let has_input = task.mailbox.done(rest, shared.capacity(task.component)) || task.must_finish.load(SeqCst);
         out.emitter.end_step(has_input && result.is_ok(), end, &shared.knobs);
         out.send_reports();
+        if out.emitter.counts.acked > acked {
+            self.instance.succeeded();
+        }
         let wanted = match result {
             Ok(wanted) => wanted.into_iter().chain(self.ticks.map(|(_, due)| due)).min(),
             Err(error) => return self.instance.crashed(error, shared).map(|()| Outcome::Idle),
         };
-        if worked {
-            self.instance.succeeded();
-        }
         if has_input || wanted.is_some_and(|time| time <= now) || task.is_retired.load(SeqCst) {
             return Ok(Outcome::Progressed);
         }

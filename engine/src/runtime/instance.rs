@@ -9,6 +9,8 @@ use crate::{ComponentError, Context, Result};
 
 const BACK_OFF_FIRST: Duration = Duration::from_millis(5);
 const BACK_OFF_MAX: Duration = Duration::from_secs(10);
+/// Having lived this long counts as a success, for a component that has had nothing to do.
+const HEALTHY_LIFE: Duration = Duration::from_secs(3600);
 
 /// Runs a component's code, and turns a panic into its message.
 pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
@@ -65,7 +67,7 @@ impl<T: ?Sized> Instance<T> {
     /// Discards the component and plans its restart, or returns the error that is to stop the run.
     pub fn crashed(&mut self, error: ComponentError, shared: &Shared) -> Result {
         self.discard();
-        self.crashes += 1;
+        self.crashes = if shared.clock.now() < self.restart_at + HEALTHY_LIFE { self.crashes + 1 } else { 1 };
         if error.is_fatal() {
             return Err(error);
         }

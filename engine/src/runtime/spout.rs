@@ -37,7 +37,7 @@ struct Driver {
     check_at: Option<Duration>,
     alarm: Alarm,
     is_starved: bool,
-    /// A retired task is asked only for as many tuples as have failed since, so that it can replay those.
+    /// The failures that no emit has followed yet. A retired task is asked only for that many tuples.
     replays_owed: u64,
 }
 
@@ -80,7 +80,7 @@ impl Executor for SpoutExecutor {
                 // The new spout knows nothing of the old one's messages, so it gets neither acks nor fails for them.
                 state.pending.clear();
                 state.complete.clear();
-                (driver.wish, driver.is_activated) = (Next::Ready, false);
+                (driver.wish, driver.is_activated, driver.replays_owed) = (Next::Ready, false, 0);
                 self.instance.crashed(error.clone(), shared)?;
             }
         }
@@ -133,7 +133,7 @@ impl Driver {
             expire(&mut state, spout, task, shared, now)?;
         }
         state.pending.trim();
-        self.replays_owed = if is_retired { self.replays_owed + state.emitter.counts.failed - failed } else { 0 };
+        self.replays_owed += state.emitter.counts.failed - failed;
         if task.nudged.swap(false, SeqCst)
             | self.rested_at.take_if(|at| *at <= now).is_some()
             | (state.pending.len() < open)
@@ -167,8 +167,10 @@ impl Driver {
             spout.ack(id)?;
             self.wish = Next::Ready;
         }
-        // A spout that does not replay its failures owes nothing.
-        self.replays_owed = if self.wish == Next::Ready { self.replays_owed } else { 0 };
+        // A spout that has nothing, and has had nothing for a while, does not replay its failures.
+        if self.wish == Next::Done || (self.wish == Next::Idle && self.idle_doublings == IDLE_DOUBLINGS_MAX) {
+            self.replays_owed = 0;
+        }
         Ok(if self.wish == Next::Ready { Outcome::Progressed } else { Outcome::Idle })
     }
 

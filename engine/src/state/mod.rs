@@ -168,6 +168,9 @@ impl Home {
             progress.awaited.remove(&index);
             if progress.awaited.is_empty() {
                 acks.absorb(&mut progress.parked);
+            } else {
+                // These may cover tuples that ran before a rescale, on keys that an awaited task has now.
+                progress.parked.absorb(&mut acks);
             }
             (index, task, acks)
         });

@@ -110,6 +110,9 @@ fn check_component(component: &Component, config: &Config) -> Result<(), String>
     if inputs.iter().any(|input| input.weight == 0) {
         return Err("an input has a weight of 0; give at least 1".to_owned());
     }
+    if component.elastic && inputs.iter().any(|input| input.grouping == Grouping::Direct) {
+        return Err("its senders name its tasks, so it cannot be elastic; start it with more tasks instead".to_owned());
+    }
     if *kind == Kind::Spout && !inputs.is_empty() {
         return Err("a spout has no inputs; make it a bolt".to_owned());
     }

@@ -73,3 +73,50 @@ fn a_spout_that_fails_is_constructed_anew() {
     sink.input("numbers", Grouping::Shuffle);
     assert_eq!((counts(&rig.run().unwrap(), "numbers").restarts, seen.all()), (2, vec![(0, 1), (0, 2), (0, 3)]));
 }
+
+#[test]
+fn a_bolt_that_succeeds_between_its_panics_runs_on() {
+    let (mut rig, struck) = (Rig::new(3000, 1, true), Arc::new(Mutex::new(HashSet::new())));
+    let fragile = move |_: &Context, tuple: &Tuple, _: &mut Output| {
+        let number = tuple.int(0)?;
+        if number % 100 == 99 && struck.lock().unwrap().insert(number) { crash() } else { Ok(()) }
+    };
+    rig.bolt("fragile", fragile).input("numbers", Grouping::Shuffle);
+    assert_eq!((counts(&rig.run().unwrap(), "fragile").restarts, rig.acked().len()), (30, 3000));
+}
+
+struct Broken(bool);
+
+impl Bolt for Broken {
+    fn execute(&mut self, _: &Tuple, _: &mut Output) -> Result {
+        self.0 = true;
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &mut Output) -> Result {
+        if self.0 { Err(ComponentError::retry("cannot flush")) } else { Ok(()) }
+    }
+}
+
+impl WindowedBolt for Broken {
+    fn execute(&mut self, _: &Window, _: &mut Output) -> Result {
+        crash()
+    }
+}
+
+#[test]
+fn an_error_in_finish_stops_the_run() {
+    let mut rig = Rig::new(10, 1, true);
+    rig.registry.bolt("sink", |_| Ok(Broken(false)));
+    rig.topology.bolt("sink", "sink").input("numbers", Grouping::Shuffle);
+    assert_eq!(rig.run().unwrap_err().to_string(), "sink: cannot flush");
+}
+
+#[test]
+fn a_window_that_panics_at_every_firing_stops_the_run() {
+    let (mut rig, span) = (Rig::new(u64::MAX, 1, true), std::time::Duration::from_millis(10));
+    (rig.topology.config.restarts_max, rig.topology.config.max_spout_pending) = (3, 100.try_into().ok());
+    rig.registry.windowed_bolt("window", |_| Ok(Broken(false)));
+    rig.topology.bolt("window", "window").input("numbers", Grouping::Shuffle).window(WindowSpec::sliding(span, span));
+    assert_eq!(rig.run().unwrap_err().to_string(), "window: panicked: crashed (4 times in a row)");
+}

@@ -120,3 +120,32 @@ fn elastic_spouts_come_and_go_and_replay_what_fails_after_they_went() {
     let Counts { emitted, acked, failed, .. } = counts(&end(run).unwrap(), "numbers");
     assert_eq!(emitted, acked + failed);
 }
+
+#[test]
+fn a_spout_that_goes_still_replays_what_failed_before() {
+    let (mut rig, gate) = (Rig::new(1, 1, true), Arc::new(AtomicUsize::new(0)));
+    rig.topology.component_mut("numbers").unwrap().elastic().parallelism(2);
+    let (phase, failures) = (gate.clone(), Arc::new(AtomicUsize::new(0)));
+    let fail_two = move |_: &Context, _: &Tuple, _: &mut Output| {
+        eventually(|| phase.load(SeqCst) > 0);
+        if failures.fetch_add(1, SeqCst) < 2 { Err(ComponentError::retry("no")) } else { Ok(()) }
+    };
+    rig.bolt("flaky", fail_two).input("numbers", Grouping::Shuffle);
+    rig.registry.spout("open", |_| Ok(FnSpout(|_: &mut SpoutOutput| Ok(Next::Idle))));
+    rig.topology.spout("open", "open").fields(["nothing"]);
+    let run = rig.start();
+    eventually(|| counts(&run.snapshot(), "numbers").emitted == 2);
+    run.deactivate();
+    gate.store(1, SeqCst);
+    eventually(|| rig.failures().len() == 2);
+    run.set(Knob::Parallelism("numbers".into(), 1)).unwrap();
+    run.activate();
+    eventually(|| rig.acked() == [0, 0]);
+}
+
+#[test]
+fn tasks_that_their_senders_name_cannot_come_and_go() {
+    let mut rig = Rig::new(1, 1, false);
+    rig.relay("named").elastic().input("numbers", Grouping::Direct);
+    assert!(rig.topology.validate().unwrap_err().to_string().contains("cannot be elastic"));
+}

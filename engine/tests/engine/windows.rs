@@ -247,3 +247,15 @@ fn a_join_holds_back_an_input_without_partners_and_then_says_so() {
     let waiting: u64 = error.split(' ').nth(1).unwrap().parse().unwrap();
     assert!(error.contains("tuples from numbers have found no partner") && waiting < 20_000, "{error}");
 }
+
+#[test]
+fn a_join_waits_out_a_deactivation() {
+    let (mut rig, _) = joining(u64::MAX, 3);
+    rig.topology.config.message_timeout_secs = 1.0;
+    let mut run = rig.start();
+    eventually(|| counts(&run.snapshot(), "join").executed > 500);
+    run.deactivate();
+    assert!(run.wait_for(Duration::from_millis(1500)).is_none());
+    run.activate();
+    assert!(end(run).unwrap_err().to_string().contains("no partner"));
+}

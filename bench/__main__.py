@@ -13,6 +13,7 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "output": main_job.output,
     "memory": main_job.memory,
     "storm": engine.against_storm,
+    "latency": engine.latency_and_memory,
     "wordcount": engine.word_count,
     "conformance": conformance.against_storm,
     "live": engine.live,

@@ -123,6 +123,7 @@ def memory(report: Report) -> None:
     for name, files in (("23 M", tracks("orc-zstd")), ("172 M", tracks("orc-zstd", PAPER_EVENTS, files=50))):
         agreement = Agreement()
         report.at_most(f"{name} tracks: peak memory", agreement.gale(files).peak_megabytes, "MB", 100)
+        report.show(f"{name} tracks: once they are in the page cache", agreement.gale(files).peak_megabytes, "MB")
         peak = agreement.gale(files, "--out", out, "--force").peak_megabytes
         report.at_most(f"{name} tracks: peak memory with --out", peak, "MB", 100)
         out.unlink()

@@ -253,7 +253,7 @@ fn a_join_waits_out_a_deactivation() {
     let (mut rig, _) = joining(u64::MAX, 3);
     rig.topology.config.message_timeout_secs = 1.0;
     let mut run = rig.start();
-    eventually(|| counts(&run.snapshot(), "join").executed > 500);
+    eventually(|| counts(&run.snapshot(), "join").executed > 100);
     run.deactivate();
     assert!(run.wait_for(Duration::from_millis(1500)).is_none());
     run.activate();

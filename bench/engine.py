@@ -145,8 +145,8 @@ def word_count(report: Report) -> None:
 
 
 def live(report: Report) -> None:
-    pauses = sorted(float(run([PROBES, "rescale"]).output) for _ in range(report.rounds))
-    report.at_most("longest pause of a million keys, 1 to 8 to 3 tasks, worst round", pauses[-1], "ms", 20)
+    pause = max(float(run([PROBES, "rescale"]).output) for _ in range(report.rounds))
+    report.at_most("longest pause of a million keys, 1 to 8 to 3 tasks, worst round", pause, "ms", 20)
     report.at_most("200 idle executors", float(run([PROBES, "idle", SECONDS]).output), "% core", 0.5)
     short, long = (run([PROBES, "stall", seconds]).peak_megabytes for seconds in (2, 8))
     report.show("peak memory behind a stalled sink", long, "MB")

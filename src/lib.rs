@@ -54,7 +54,9 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     writeln!(std::io::stderr(), "gale: {}", text::printable(&format!("{error:#}"))).ok();
-    let is_usage = error.is::<Usage>() || matches!(error.downcast_ref(), Some(gale_elpaco::Error::Usage(_)));
+    let is_usage = error.is::<Usage>()
+        || matches!(error.downcast_ref(), Some(gale_elpaco::Error::Usage(_)))
+        || matches!(error.downcast_ref(), Some(gale_engine::Error::Invalid(_)));
     ExitCode::from(if is_usage { 2 } else { 1 })
 }
 

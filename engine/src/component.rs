@@ -65,6 +65,7 @@ pub trait Bolt: Send {
     }
 
     /// No more input is coming: emit or settle whatever is held back. It is called again if a replay brings more.
+    /// An error or a panic stops the run.
     fn finish(&mut self, out: &mut Output) -> Result {
         let _ = out;
         Ok(())

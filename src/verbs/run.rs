@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use gale_engine::{Error, Kind, Registry, Run};
+use gale_engine::{Kind, Registry, Run};
 
 use super::EngineArgs;
 use crate::settings::Settings;
 use crate::terminal::{self, Progress};
-use crate::{Usage, text};
+use crate::text;
 
 /// How often the run is looked at.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
@@ -32,20 +32,13 @@ pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
     _ = rustix::thread::disable_transparent_huge_pages(true);
     let mut registry = Registry::default();
     gale_reference::register(&mut registry);
-    let start = || {
-        let config =
-            gale_engine::Config { threads: args.engine.threads.or(settings.engine.threads), ..settings.engine };
-        let mut topology = gale_reference::topology(&args.topology, config, &settings.reference)?;
-        for (component, executors) in &args.engine.parallelism {
-            topology.component_mut(component)?.parallelism(*executors);
-        }
-        Run::start(topology, &registry)
-    };
+    let config = gale_engine::Config { threads: args.engine.threads.or(settings.engine.threads), ..settings.engine };
+    let mut topology = gale_reference::topology(&args.topology, config, &settings.reference)?;
+    for (component, executors) in &args.engine.parallelism {
+        topology.component_mut(component)?.parallelism(*executors);
+    }
     let mut progress = Progress::new("tuples")?;
-    let mut run = start().map_err(|error| match error {
-        Error::Invalid(problem) => anyhow::Error::new(Usage(problem)),
-        failure => failure.into(),
-    })?;
+    let mut run = Run::start(topology, &registry)?;
     let started = Instant::now();
     let snapshot = loop {
         let left = args.duration.map(|duration| duration.saturating_sub(started.elapsed()));

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import conformance, engine, main_job
+from bench import analysis, conformance, engine, main_job
 from bench.harness import Report
 
 SUITES: dict[str, Callable[[Report], None]] = {
@@ -12,6 +12,10 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "scaling": main_job.scaling,
     "output": main_job.output,
     "memory": main_job.memory,
+    "formats": analysis.formats,
+    "bodies": analysis.many_bodies,
+    "lines": analysis.many_lines,
+    "footprint": analysis.memory,
     "storm": engine.against_storm,
     "latency": engine.latency_and_memory,
     "wordcount": engine.word_count,

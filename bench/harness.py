@@ -37,8 +37,17 @@ def run(command: Command) -> Finished:
     return Finished(output, seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
-def peer(script: str, *arguments: str | Path | int | float) -> Finished:
-    return run([sys.executable, BENCH / "peers" / script, *arguments])
+def peer(script: str, *arguments: str | Path | int | float, with_root: bool = False) -> Finished:
+    return run([*(root_python() if with_root else [sys.executable]), BENCH / "peers" / script, *arguments])
+
+
+def root_python() -> list[str]:
+    """The command for a Python that has ROOT: GALE_ROOT_PYTHON, or else conda-forge's, which is installed once."""
+    if command := os.environ.get("GALE_ROOT_PYTHON"):
+        return command.split()
+    if not (WORK / "root/bin/root").exists():
+        run(["micromamba", "create", "--yes", "--quiet", "--prefix", WORK / "root", "-c", "conda-forge", "root_base"])
+    return ["micromamba", "run", "--prefix", str(WORK / "root"), "python"]
 
 
 @dataclass

@@ -16,23 +16,29 @@ PASSES = 3
 TIMES_THE_FASTEST_PEER = {"orc-none": 4.0, "orc-zlib": 1.8, "orc-zstd": 1.6}
 PAPER_PARALLELISM = {"read-tracks": 12, "group-events": 120, "CombineKaons": 48, "AddPions": 48}
 PAPER_EVENTS = 3_700_000
+WRITTEN_BY_ROOT = ("ttree", "rntuple")
 
 
-def tracks(form: str, events: int = 500_000, files: int = 8, mean_tracks: float = 46.5) -> list[Path]:
+def tracks(
+    form: str, events: int = 500_000, files: int = 8, mean_tracks: float = 46.5, more_columns: bool = False
+) -> list[Path]:
     """The files of a data set, which is made on first use."""
-    folder = WORK / "data" / f"{events}-events-{files}-files-{mean_tracks:g}-tracks"
+    folder = WORK / "data" / f"{events}-events-{files}-files-{mean_tracks:g}-tracks{'-more' * more_columns}"
     done = folder / f"{form}.done"
-    if not done.exists():
+    if not done.exists() and form in WRITTEN_BY_ROOT:
+        peer("rewrite_with_root.py", form, folder / form, *tracks("root", events, files, mean_tracks), with_root=True)
+    elif not done.exists():
         options = ["--events", str(events), "--files", str(files), "--mean-tracks", str(mean_tracks)]
-        peer("make_tracks.py", folder, *options, "--formats", form)
-        done.touch()
+        peer("make_tracks.py", folder, *options, "--formats", form, *["--more-columns"] * more_columns)
+    done.touch()
     return sorted((folder / form).iterdir())
 
 
 class Agreement:
     """Stops the benchmark unless everyone who reads one data set finds the same candidates."""
 
-    def __init__(self) -> None:
+    def __init__(self, selection: Path = BENCH / "ds-phi-pi.yaml") -> None:
+        self.selection = selection
         self.first: tuple[int, float] | None = None
 
     def check(self, who: str, candidates: int, mass_sum: float) -> None:
@@ -40,8 +46,8 @@ class Agreement:
         if candidates != self.first[0] or not math.isclose(mass_sum, self.first[1], rel_tol=1e-9):
             sys.exit(f"{who} found {candidates} candidates of total mass {mass_sum}, but another found {self.first}")
 
-    def gale(self, files: list[Path], *options: str | Path, selection: Path = BENCH / "ds-phi-pi.yaml") -> Finished:
-        finished = run([GALE, "select", selection, *files, "--json", *options])
+    def gale(self, files: list[Path], *options: str | Path) -> Finished:
+        finished = run([GALE, "select", self.selection, *files, "--json", *options])
         found = json.loads(finished.output)["selections"][0]
         self.check("Gale", found["candidates"], found["candidates"] * (found["mean_mass"] or 0))
         return finished
@@ -49,8 +55,8 @@ class Agreement:
     def gale_seconds(self, files: list[Path], *options: str | Path) -> Callable[[], float]:
         return lambda: min(self.gale(files, *options).seconds for _ in range(PASSES))
 
-    def peer_seconds(self, name: str, files: list[Path]) -> float:
-        found = json.loads(peer("ds_peers.py", name, *files, "--threads", THREADS).output)
+    def peer_seconds(self, name: str, files: list[Path], script: str = "ds_peers.py") -> float:
+        found = json.loads(peer(script, name, *files, "--threads", THREADS, with_root=name == "rdataframe").output)
         self.check(name, found["candidates"], found["mass_sum"])
         return float(found["seconds"])
 

@@ -1,5 +1,6 @@
 //! Gale's command line, with one file for each verb. It parses and prints; the work is in the other crates.
 
+mod results;
 mod settings;
 mod terminal;
 mod text;
@@ -29,10 +30,16 @@ struct Cli {
 enum Verb {
     /// Generate toy tracks, find Ds -> phi pi in them, and show the mass peaks
     Demo(verbs::demo::Args),
-    /// Find a decay in files of tracks
+    /// Find decays in ROOT, Parquet, ORC, Arrow or CSV files
     Select(verbs::select::Args),
+    /// List the ready selections, or print one to start your own from
+    Selections(verbs::selections::Args),
     /// Show a file's columns, and how select would read it
     Inspect(verbs::inspect::Args),
+    /// Join the outputs and the results of select --shard
+    Merge(verbs::merge::Args),
+    /// Overlay two outputs of select: distributions, ratios and cut efficiencies
+    Compare(verbs::compare::Args),
     /// Write toy tracks in the ELPACO paper's schema
     Generate(verbs::generate::Args),
     /// Run a topology in this process
@@ -65,6 +72,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.verb {
         Verb::Demo(args) => verbs::demo::run(args, settings),
         Verb::Select(args) => verbs::select::run(args, settings),
+        Verb::Selections(args) => verbs::selections::run(args),
+        Verb::Merge(args) => verbs::merge::run(args, settings),
+        Verb::Compare(args) => verbs::compare::run(args),
         Verb::Inspect(args) => verbs::inspect::run(args),
         Verb::Run(args) => verbs::run::run(args, settings),
         Verb::Generate(args) => verbs::generate::run(args),

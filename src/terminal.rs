@@ -49,6 +49,13 @@ impl Progress {
         self.show("{spinner} {elapsed}  {human_pos} {msg}, {per_sec:0}", || (done(), u64::MAX))
     }
 
+    /// Writes a line to standard output, or to standard error if that is kept for JSON, clear of the bar.
+    pub fn say(&self, line: &str, json: bool) {
+        let write =
+            || _ = if json { writeln!(std::io::stderr(), "{line}") } else { writeln!(std::io::stdout(), "{line}") };
+        self.bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
+    }
+
     fn show(&mut self, template: &str, measure: impl FnOnce() -> (u64, u64)) -> ControlFlow<()> {
         if self.started.elapsed() >= BAR_DELAY {
             let bar = self.bar.get_or_insert_with(|| {

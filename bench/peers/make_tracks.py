@@ -15,6 +15,8 @@ from typing import Any
 import numba
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
+import pyarrow.feather
 import pyarrow.orc
 import pyarrow.parquet
 
@@ -118,6 +120,17 @@ def track_table(events: int, seed: int, run: int, mean_tracks: float) -> tuple[p
     return table, sizes
 
 
+def with_more_columns(table: pa.Table, seed: int) -> pa.Table:
+    """Adds what real lines cut on too. Of the tracks, 10% are displaced, 7% look like protons and 2% like muons."""
+    random, rows = np.random.default_rng(seed), len(table)
+    ip_chi2 = np.where(random.random(rows) < 0.1, random.lognormal(4, 1.5, rows), random.chisquare(2, rows))
+    table = table.append_column("ipChi2", pa.array(ip_chi2.astype(np.float32)))
+    for name, share in {"probNNp": 0.07, "probNNmu": 0.02}.items():
+        values = np.where(random.random(rows) < share, random.beta(4, 1, rows), random.beta(0.3, 12, rows))
+        table = table.append_column(name, pa.array(values.astype(np.float32)))
+    return table
+
+
 def write_root(path: Path, table: pa.Table, sizes: np.ndarray) -> None:
     """One entry per event, tracks as variable-length branches."""
     import awkward as ak
@@ -140,12 +153,15 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=1)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--mean-tracks", type=float, default=46.5)
-    parser.add_argument("--formats", default="orc-zstd", help="orc-{none,zlib,zstd,snappy,lz4}, parquet, root")
+    parser.add_argument("--formats", default="orc-zstd", help="orc-CODEC, parquet, root, arrow, csv")
+    parser.add_argument("--more-columns", action="store_true", help="add ipChi2, probNNp and probNNmu")
     args = parser.parse_args()
     for index in range(args.files):
         table, sizes = track_table(
             args.events // args.files, args.seed * 1000 + index, 170_000 + index, args.mean_tracks
         )
+        if args.more_columns:
+            table = with_more_columns(table, args.seed * 1000 + index)
         for form in args.formats.split(","):
             kind, _, codec = form.partition("-")
             path = args.out / form / f"tracks-{index:03}.{kind}"
@@ -154,6 +170,10 @@ def main() -> None:
                 pa.orc.write_table(table, path, compression=codec.replace("none", "uncompressed"), batch_size=8192)
             elif kind == "parquet":
                 pa.parquet.write_table(table, path, compression="zstd", use_dictionary=["runNumber", "charge"])
+            elif kind == "arrow":
+                pa.feather.write_feather(table, path)
+            elif kind == "csv":
+                pa.csv.write_csv(table, path)
             else:
                 write_root(path, table, sizes)
 

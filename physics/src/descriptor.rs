@@ -12,6 +12,9 @@ const NESTING_MAX: usize = 64;
 const PARTICLES_MAX: usize = 128;
 const VARIANTS_MAX: usize = 64;
 
+/// In place of a particle, this names the cut on whole events.
+pub(crate) const EVENT: &str = "event";
+
 const ARROWS: [&str; 3] = ["->", "=>", "→"];
 
 /// A particle and what it decays to. One without daughters is a track.
@@ -21,12 +24,40 @@ pub struct Decay {
     pub particle: Particle,
     /// Its daughters, in order.
     pub daughters: Vec<Decay>,
+    /// Its place in the descriptor, if it has cuts of its own. That tells it from others of its kind.
+    pub(crate) place: Option<usize>,
+}
+
+/// The particles of a descriptor as it is written, each before its daughters.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Places {
+    pub particles: Vec<Particle>,
+    /// From its `${name}` mark, or else as DecayTreeTuple spells it, with a number from 0 for a repeat.
+    pub names: Vec<String>,
+}
+
+impl Places {
+    fn new(decay: &Decay, marks: &[Option<&str>]) -> Self {
+        let (particles, mut names) = (Vec::from_iter(decay.nodes().iter().map(|node| node.particle)), Vec::new());
+        for (particle, mark) in particles.iter().zip(marks) {
+            let plain = particle.column_prefix();
+            let mut usual = std::iter::once(plain.clone()).chain((0..).map(|number| format!("{plain}{number}")));
+            let is_free = |name: &String| !names.contains(name) && !marks.contains(&Some(name));
+            names.push(mark.map(String::from).or_else(|| usual.find(is_free)).expect("numbers do not run out"));
+        }
+        Self { particles, names }
+    }
 }
 
 impl Decay {
     /// Every distinct decay that `descriptor` stands for, the one as written first. They all have one shape.
     pub fn parse(descriptor: &str) -> Result<Vec<Decay>, SyntaxError> {
-        let mut parser = Parser { text: descriptor, at: 0, particles: 0 };
+        Self::parse_apart(descriptor, &[]).map(|(decays, _)| decays)
+    }
+
+    /// As [`Decay::parse`], but the particles at the places `apart` differ from all others.
+    pub(crate) fn parse_apart(descriptor: &str, apart: &[usize]) -> Result<(Vec<Decay>, Places), SyntaxError> {
+        let mut parser = Parser { text: descriptor, at: 0, apart, marks: Vec::new(), mark: None };
         let Parsed { variants, span } = parser.expression(0)?;
         if parser.rest().starts_with("||") {
             return Err(parser.error_here(2, "alternatives are not supported; run each as a selection of its own"));
@@ -41,7 +72,8 @@ impl Decay {
         if variants[0].is_track() {
             return Err(parser.error(span, "a decay needs an arrow and daughters, as in D0 -> K- pi+"));
         }
-        Ok(variants)
+        let places = Places::new(&variants[0], &parser.marks);
+        Ok((variants, places))
     }
 
     /// Whether it has no daughters.
@@ -69,8 +101,19 @@ impl Decay {
         if self.is_track() { self.particle.mass() } else { self.daughters.iter().map(Self::threshold).sum() }
     }
 
-    fn conjugate(&self) -> Self {
-        Self { particle: self.particle.conjugate(), daughters: self.daughters.iter().map(Self::conjugate).collect() }
+    pub(crate) fn conjugate(&self) -> Self {
+        let daughters = self.daughters.iter().map(Self::conjugate).collect();
+        Self { particle: self.particle.conjugate(), daughters, place: self.place }
+    }
+
+    /// The same decay in which no particle is set apart.
+    pub(crate) fn alike(&self) -> Self {
+        Self { particle: self.particle, daughters: self.daughters.iter().map(Self::alike).collect(), place: None }
+    }
+
+    /// The masses of its tracks, in order.
+    pub(crate) fn masses(&self) -> Vec<f64> {
+        self.nodes().into_iter().filter(|node| node.is_track()).map(|track| track.particle.mass()).collect()
     }
 
     /// The same decay with daughters in a fixed order, and for each of its tracks that track's position as written.
@@ -90,7 +133,7 @@ impl Decay {
             (decay.is_track(), Reverse(decay.particle.mass().to_bits()), decay.clone())
         });
         let (daughters, written): (_, Vec<_>) = daughters.into_iter().unzip();
-        (Self { particle: self.particle, daughters }, written.concat())
+        (Self { particle: self.particle, daughters, place: self.place }, written.concat())
     }
 }
 
@@ -101,6 +144,12 @@ impl fmt::Display for Decay {
     }
 }
 
+/// Whether every format and every language can have a column of this name.
+pub(crate) fn is_name(text: &str) -> bool {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_plain && text.len() <= 64 && text.starts_with(|first: char| first.is_ascii_alphabetic())
+}
+
 struct Parsed {
     variants: Vec<Decay>,
     span: Range<usize>,
@@ -109,7 +158,10 @@ struct Parsed {
 struct Parser<'a> {
     text: &'a str,
     at: usize,
-    particles: usize,
+    apart: &'a [usize],
+    /// The mark of each particle so far, and that for the next.
+    marks: Vec<Option<&'a str>>,
+    mark: Option<&'a str>,
 }
 
 impl<'a> Parser<'a> {
@@ -155,7 +207,7 @@ impl<'a> Parser<'a> {
                 );
             }
             let daughter = self.item(depth)?;
-            let Decay { particle, daughters } = &daughter.variants[0];
+            let Decay { particle, daughters, .. } = &daughter.variants[0];
             if daughters.is_empty() && particle.track_noun().is_none() {
                 let way_out = "give its decay to tracks in brackets, as in B+ -> (J/psi(1S) -> mu+ mu-) K+";
                 return Err(self.error(daughter.span, format!("{particle} leaves no track; {way_out}")));
@@ -177,7 +229,7 @@ impl<'a> Parser<'a> {
     }
 
     fn item(&mut self, depth: usize) -> Result<Parsed, SyntaxError> {
-        self.rest();
+        self.read_mark()?;
         let start = self.at;
         if depth > NESTING_MAX {
             return Err(self.unexpected(&format!("at most {NESTING_MAX} levels of brackets")));
@@ -199,9 +251,27 @@ impl<'a> Parser<'a> {
             variants.extend(variants.iter().map(Decay::conjugate).collect::<Vec<_>>());
             self.distinct(variants, &(start..self.at))?
         } else {
-            vec![Decay { particle: self.particle()?, daughters: Vec::new() }]
+            let place = Some(self.marks.len()).filter(|place| self.apart.contains(place));
+            vec![Decay { particle: self.particle()?, daughters: Vec::new(), place }]
         };
         Ok(Parsed { variants, span: start..self.at })
+    }
+
+    /// Takes a `${name}`, which names the next particle.
+    fn read_mark(&mut self) -> Result<(), SyntaxError> {
+        let Some(rest) = self.rest().strip_prefix('$') else { return Ok(()) };
+        let Some((name, _)) =
+            rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).filter(|(name, _)| is_name(name))
+        else {
+            return Err(self.error_here(1, "write a name as ${slow}, in letters, digits and underscores"));
+        };
+        let is_taken = self.marks.iter().flatten().any(|known| known.eq_ignore_ascii_case(name));
+        if is_taken || self.mark.replace(name).is_some() || name == EVENT {
+            return Err(self.error_here(name.len() + 3, "this name is taken, or its particle has one; choose another"));
+        }
+        self.at += name.len() + 3;
+        self.rest();
+        Ok(())
     }
 
     /// A name's own brackets are balanced, and never follow its charge. Any other bracket ends it.
@@ -211,14 +281,14 @@ impl<'a> Parser<'a> {
             open += i32::from(c == '(') - i32::from(c == ')');
             let opens_decay = c == '(' && rest[..at].ends_with(['+', '-']);
             let arrow = ARROWS.iter().any(|arrow| rest[at..].starts_with(arrow));
-            c.is_whitespace() || "[]|^".contains(c) || open < 0 || opens_decay || arrow
+            c.is_whitespace() || "[]|^$".contains(c) || open < 0 || opens_decay || arrow
         };
         let name = &rest[..rest.char_indices().find(ends_name).map_or(rest.len(), |(at, _)| at)];
-        self.particles += 1;
+        self.marks.push(self.mark.take());
         if name.is_empty() {
             return Err(self.unexpected("a particle"));
         }
-        if self.particles > PARTICLES_MAX {
+        if self.marks.len() > PARTICLES_MAX {
             return Err(self.unexpected(&format!("at most {PARTICLES_MAX} particles")));
         }
         let particle = Particle::named(name).map_err(|message| self.error_here(name.len(), message))?;

@@ -40,22 +40,49 @@ impl fmt::Display for SyntaxError {
     }
 }
 
+/// A part of a [`Recipe`](crate::Recipe).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "each is the field of its name")]
+pub enum Section {
+    Decay,
+    Cuts,
+    AddedCuts,
+    Truth,
+    Weight,
+    Best,
+    Output,
+    Fit,
+}
+
 /// Why a selection cannot be compiled.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum SelectionError {
-    /// The descriptor is at fault.
-    #[error("decay, {0}")]
-    Decay(SyntaxError),
-    /// A cut is at fault.
-    #[error("cut on {particle}, {error}")]
-    Cut {
-        /// Its position among the cuts given.
-        index: usize,
-        /// The particle that it was given for.
-        particle: String,
-        /// What is wrong with it.
-        error: SyntaxError,
-    },
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SelectionError {
+    /// The part at fault.
+    pub section: Section,
+    /// The position of the entry at fault, if that part has several.
+    pub index: usize,
+    /// That entry's particle or name.
+    pub key: String,
+    /// What is wrong with it.
+    pub error: SyntaxError,
+}
+
+impl SelectionError {
+    pub(crate) fn of(section: Section) -> impl Fn(SyntaxError) -> Self {
+        move |error| Self { section, index: 0, key: String::new(), error }
+    }
+}
+
+impl std::error::Error for SelectionError {}
+
+impl fmt::Display for SelectionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { section, key, error, .. } = self;
+        match section {
+            Section::Cuts | Section::AddedCuts => write!(f, "cut on {key}, {error}"),
+            _ => write!(f, "{}, {error}", format!("{} {key}", format!("{section:?}").to_lowercase()).trim_end()),
+        }
+    }
 }
 
 /// The most similar of `known`, if any is similar enough to be what was meant.

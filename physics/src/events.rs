@@ -13,6 +13,11 @@ pub enum Numbers<'a> {
 }
 
 impl Numbers<'_> {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::F32(values) => values.len(),
@@ -57,19 +62,34 @@ fn count<S: Simd>(_: S, numbers: &Numbers, single: impl Fn(f32) -> bool, double:
     }
 }
 
+/// The momenta of some tracks, as they are stored.
+#[derive(Debug, Clone, Copy)]
+pub struct StoredMomenta<'a> {
+    /// px, py and pz, or else pt, eta and phi.
+    pub axes: [Numbers<'a>; 3],
+    /// Whether they are pt, eta and phi. Those are kept, so that a cut on one is exact, and converted only when needed.
+    pub is_polar: bool,
+    /// Their unit, in MeV.
+    pub scale: f64,
+}
+
 /// The tracks of some whole events.
 #[derive(Debug, Clone)]
 pub struct Events<'a> {
-    /// Event `i` has the tracks from `offsets[i]` up to `offsets[i + 1]`. It starts at 0, and no event is empty.
+    /// Event `i` has the tracks from `offsets[i]` up to `offsets[i + 1]`. It starts at 0.
     pub offsets: &'a [u32],
-    /// px, py and pz, as stored.
-    pub momentum: [Numbers<'a>; 3],
-    /// The stored momenta's unit, in MeV.
-    pub scale: f64,
-    /// Only the sign matters. A track with 0 is never used, and one whose momentum is not finite must have 0.
+    /// Of each track.
+    pub momentum: StoredMomenta<'a>,
+    /// 1 or -1 for a track that may be of any species, and [`species_of_id`](crate::species_of_id) times that for one
+    /// that may not. A track with 0 is never used, and one whose momentum is not finite must have 0.
     pub charge: &'a [i8],
-    /// The columns that [`Selection::columns`](crate::Selection::columns) names.
-    pub stored: Vec<Numbers<'a>>,
+    /// The columns that [`Columns::of_tracks`](crate::Columns) names.
+    pub of_tracks: Vec<Numbers<'a>>,
+    /// Those that [`Columns::of_events`](crate::Columns) names, with a value for each event.
+    pub of_events: Vec<Numbers<'a>>,
+    /// A number for each event. Neighbours with the same one are rows of a tuple that come from one collision: each is
+    /// combined on its own, but they have one best candidate.
+    pub collisions: &'a [i64],
 }
 
 impl Events<'_> {

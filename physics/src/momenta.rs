@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch};
 use fearless_simd_macros::simd;
 
 use crate::cut::Real;
-use crate::{Decay, Events, Numbers};
+use crate::{Decay, Events, Numbers, StoredMomenta, polar};
 
 /// For single numbers and vector registers alike, so that both round the same way.
 #[inline(always)]
@@ -51,33 +51,35 @@ impl Momenta {
         [x, y, z, &mut e[..stride]]
     }
 
-    /// The tracks at `rows`, taken to have `mass`. `scale` is the unit of their `momentum`.
-    pub fn of_tracks(momentum: [Numbers; 3], scale: f64, rows: &[u32], mass: f64) -> Self {
-        let [momenta] = Self::of_track_lists(momentum, scale, [rows], mass);
+    /// The tracks at `rows`, taken to have `mass`.
+    pub fn of_tracks(momentum: StoredMomenta, rows: &[u32], mass: f64) -> Self {
+        let [momenta] = Self::of_track_lists(momentum, [rows], mass);
         momenta
     }
 
     /// As [`Momenta::of_tracks`] for each list. They are fetched in turns, so the columns pass through cache once.
-    pub fn of_track_lists<const N: usize>(
-        momentum: [Numbers; 3],
-        scale: f64,
-        lists: [&[u32]; N],
-        mass: f64,
-    ) -> [Self; N] {
+    pub fn of_track_lists<const N: usize>(momentum: StoredMomenta, lists: [&[u32]; N], mass: f64) -> [Self; N] {
         use Numbers::{F32, F64};
+        let StoredMomenta { axes, is_polar, scale } = momentum;
+        if is_polar || !matches!(axes, [F32(_), F32(_), F32(_)] | [F64(_), F64(_), F64(_)]) {
+            return lists.map(|rows| {
+                let mut axes = axes.map(|axis| axis.gather(rows, 1.0));
+                if is_polar {
+                    polar::to_cartesian(&mut axes);
+                }
+                let momentum = StoredMomenta { axes: axes.each_ref().map(|axis| F64(axis)), is_polar: false, scale };
+                Self::of_tracks(momentum, &Vec::from_iter(0..rows.len() as u32), mass)
+            });
+        }
         let mut out = lists.map(|rows| Self::zeros(rows.len()));
-        match momentum {
+        match axes {
             [F32(x), F32(y), F32(z)] => {
                 dispatch!(Level::new(), simd => tracks(simd, [x, y, z], &lists, scale, mass, &mut out))
             }
             [F64(x), F64(y), F64(z)] => {
                 dispatch!(Level::new(), simd => tracks(simd, [x, y, z], &lists, scale, mass, &mut out))
             }
-            mixed => {
-                let all = Vec::from_iter(0..mixed[0].len() as u32);
-                let [x, y, z] = mixed.map(|axis| axis.gather(&all, 1.0));
-                return Self::of_track_lists([F64(&x), F64(&y), F64(&z)], scale, lists, mass);
-            }
+            _ => unreachable!("mixed axes were widened"),
         }
         out
     }
@@ -92,7 +94,7 @@ impl Momenta {
             )
         });
         let sum = daughters.reduce(|sum, daughter| sum + &daughter);
-        sum.unwrap_or_else(|| Self::of_tracks(events.momentum, events.scale, &tracks[0], decay.particle.mass()))
+        sum.unwrap_or_else(|| Self::of_tracks(events.momentum, &tracks[0], decay.particle.mass()))
     }
 
     /// The sums of entry `lefts[i]` of `left` and entry `rights[i]` of `right`.

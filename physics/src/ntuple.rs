@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::combine::gather;
-use crate::cut::quantity;
+use crate::cut::{Number, quantity};
 use crate::momenta::Momenta;
-use crate::{Candidates, Decay, Events, Numbers, Selection};
+use crate::{Candidates, Decay, Events, Numbers, Selection, StoredMomenta};
 
 const KINEMATICS: [&str; 7] = ["PX", "PY", "PZ", "PE", "P", "PT", "M"];
 
@@ -30,24 +30,13 @@ pub enum Values {
 }
 
 impl Selection {
-    /// The prefix of each particle's columns, each particle before its daughters. A repeat gets a number from 0.
-    fn prefixes(&self) -> Vec<String> {
-        let mut prefixes = Vec::new();
-        for node in self.decays[0].nodes() {
-            let plain = node.particle.column_prefix();
-            let mut names = std::iter::once(plain.clone()).chain((0..).map(|number| format!("{plain}{number}")));
-            prefixes.push(names.find(|name| !prefixes.contains(name)).expect("numbers do not run out"));
-        }
-        prefixes
-    }
-
     /// The columns of [`Selection::ntuple`]. A conjugate candidate keeps the names, so its charge shows in `_ID`.
     pub fn ntuple_columns(&self) -> Vec<NtupleColumn> {
         let mut columns = Vec::new();
-        for (prefix, stored) in self.prefixes().iter().zip(&self.columns_by_node) {
-            let stored = stored.iter().map(|&column| match self.columns()[column].strip_prefix("probNN") {
+        for (prefix, stored) in self.places.names.iter().zip(&self.columns_by_place) {
+            let stored = stored.iter().map(|(_, name)| match name.strip_prefix("probNN") {
                 Some(species) => format!("ProbNN{species}"),
-                None => self.columns()[column].clone(),
+                None => name.clone(),
             });
             for (position, suffix) in ["ID"].into_iter().chain(KINEMATICS).map(String::from).chain(stored).enumerate() {
                 // Some readers ignore letter case, so a stored `pt` must not meet the computed `PT`.
@@ -63,18 +52,17 @@ impl Selection {
 
     /// The names of the columns of [`Selection::ingredients`].
     pub fn ingredient_names(&self) -> Vec<String> {
-        let prefixes = self.prefixes();
+        let prefixes = &self.places.names;
         let tracks = self.decays[0].nodes().into_iter().enumerate().filter(|(_, node)| node.is_track());
         let names = tracks.flat_map(|(position, _)| {
-            let stored =
-                self.columns_by_node[position].iter().map(|&column| format!("stored.{}", self.columns()[column]));
+            let stored = self.columns_by_place[position].iter().map(|(_, name)| format!("stored.{name}"));
             let (prefix, names) = (&prefixes[position], ["px", "py", "pz"].map(String::from).into_iter().chain(stored));
             names.map(move |name| format!("{prefix}.{name}"))
         });
         names.collect()
     }
 
-    /// What the table of `some` of the last vertex's candidates is made from: the values of their tracks, as stored.
+    /// What the table of `some` of the last step's candidates is made from: the values of their tracks, as stored.
     /// It is a quarter of the table's size, so this is what waits to be written.
     pub fn ingredients(&self, events: &Events, found: &Candidates, some: Range<usize>) -> Vec<Values> {
         let orders: Vec<Vec<usize>> = self.decays.iter().map(|decay| decay.canonical().1).collect();
@@ -84,9 +72,10 @@ impl Selection {
                 as_written[orders[usize::from(variant)][track]][index] = row;
             }
         }
-        let tracks = self.decays[0].nodes().into_iter().zip(&self.columns_by_node).filter(|(node, _)| node.is_track());
+        let tracks = self.decays[0].nodes().into_iter().zip(&self.columns_by_place).filter(|(node, _)| node.is_track());
         let columns = tracks.zip(&as_written).flat_map(|((_, stored), rows)| {
-            let columns = events.momentum.into_iter().chain(stored.iter().map(|&column| events.stored[column]));
+            let columns =
+                events.momentum.axes.into_iter().chain(stored.iter().map(|&(column, _)| events.of_tracks[column]));
             columns.map(|column| match column {
                 Numbers::F32(values) => Values::Singles(gather(values, rows)),
                 Numbers::F64(values) => Values::Doubles(gather(values, rows)),
@@ -95,10 +84,17 @@ impl Selection {
         columns.collect()
     }
 
-    /// The table of some candidates. `scale` is the unit of the `ingredients`' momenta, in MeV.
-    pub fn ntuple(&self, variants: &[u8], masses: &[f64], ingredients: &[Numbers], scale: f64) -> Vec<Values> {
+    /// The table of some candidates. The `ingredients`' momenta are in `scale` MeV, and may be pt, eta and phi.
+    pub fn ntuple(
+        &self,
+        variants: &[u8],
+        masses: &[f64],
+        ingredients: &[Numbers],
+        scale: f64,
+        is_polar: bool,
+    ) -> Vec<Values> {
         let rows = Vec::from_iter(0..variants.len() as u32);
-        let mut table = Table { selection: self, ingredients, scale, rows, nodes: Vec::new() };
+        let mut table = Table { selection: self, ingredients, scale, is_polar, rows, nodes: Vec::new() };
         table.describe(&self.decays[0]);
         // The very number that was cut on, though it was summed in another order.
         table.nodes[0][KINEMATICS.len() - 1].copy_from_slice(masses);
@@ -117,6 +113,7 @@ struct Table<'a> {
     /// Those of the tracks that are still to be described.
     ingredients: &'a [Numbers<'a>],
     scale: f64,
+    is_polar: bool,
     /// Every row of the table.
     rows: Vec<u32>,
     /// For each particle, before its daughters: its kinematics and its stored columns.
@@ -130,13 +127,19 @@ impl Table<'_> {
         self.nodes.push(Vec::new());
         let sum = node.daughters.iter().map(|daughter| self.describe(daughter)).reduce(|sum, daughter| sum + &daughter);
         let momenta = sum.unwrap_or_else(|| {
-            let own = self.ingredients.split_off(..3 + self.selection.columns_by_node[position].len());
-            let (&momentum, rest) = own.and_then(<[_]>::split_first_chunk).expect("each track has its ingredients");
+            let own = self.ingredients.split_off(..3 + self.selection.columns_by_place[position].len());
+            let (&axes, rest) = own.and_then(<[_]>::split_first_chunk).expect("each track has its ingredients");
             stored = rest;
-            Momenta::of_tracks(momentum, self.scale, &self.rows, node.particle.mass())
+            Momenta::of_tracks(
+                StoredMomenta { axes, is_polar: self.is_polar, scale: self.scale },
+                &self.rows,
+                node.particle.mass(),
+            )
         });
-        let kinematics =
-            KINEMATICS.map(|name| quantity(name, node).expect("a known functor").0.evaluate(&momenta, &self.rows));
+        let kinematics = KINEMATICS.map(|name| match name {
+            "M" if node.is_track() => vec![node.particle.mass(); self.rows.len()],
+            _ => quantity(name, Number::Primitive).expect("a known functor").0.evaluate(&momenta, &self.rows),
+        });
         self.nodes[position] =
             kinematics.into_iter().chain(stored.iter().map(|column| column.gather(&self.rows, 1.0))).collect();
         momenta

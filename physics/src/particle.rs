@@ -24,6 +24,7 @@ const fn track(noun: &'static str, row: Row) -> Row {
     Row { track: Some(noun), ..row }
 }
 
+/// Those that leave tracks come first.
 #[rustfmt::skip]
 static TABLE: &[Row] = &[
     track("Electron", row(11, -1, 0.510_998_95, &["e-"], &["e+"])),
@@ -144,11 +145,69 @@ impl Particle {
         self.entry().track
     }
 
+    pub(crate) fn species_code(self) -> i8 {
+        species_code(self.row)
+    }
+
+    /// The natural width in MeV, of the few that are wider than a detector's resolution.
+    pub fn width(self) -> Option<f64> {
+        const WIDTHS: [(i32, f64); 7] =
+            [(23, 2495.5), (113, 147.4), (223, 8.68), (313, 47.1), (323, 48.5), (333, 4.249), (9_010_221, 55.0)];
+        WIDTHS.into_iter().find(|&(id, _)| id == self.entry().id).map(|(_, width)| width)
+    }
+
+    /// Those that decay to the same tracks, and so peak in the same spectrum.
+    pub(crate) fn neighbours(self) -> impl Iterator<Item = Self> {
+        const FAMILIES: [&[i32]; 5] =
+            [&[411, 431], &[511, 531], &[443, 100_443], &[553, 100_553, 200_553], &[4122, 4232]];
+        let family = FAMILIES.into_iter().find(|family| family.contains(&self.entry().id)).unwrap_or_default();
+        let rows = (0..TABLE.len()).filter(move |&row| row != self.row && family.contains(&TABLE[row].id));
+        rows.map(|row| Self { row, anti: false })
+    }
+
     /// The name as DecayTreeTuple spells it in a column: `Kplus`, `phi_1020`, `Dst_2010_minus`.
     pub fn column_prefix(self) -> String {
         let spelt = self.name().replace('+', "plus").replace('-', "minus").replace('*', "st").replace('~', "bar");
         spelt.replace(['(', ')', '/'], "_").trim_end_matches('_').to_owned()
     }
+}
+
+/// What [`Events::charge`](crate::Events::charge) holds for a positive track that may only be this kind of particle.
+fn species_code(row: usize) -> i8 {
+    row as i8 + 2
+}
+
+/// The size of the [`Events::charge`](crate::Events::charge) of a track that must keep the species with this PDG id,
+/// if that leaves a track.
+pub fn species_of_id(id: i64) -> Option<i8> {
+    TABLE
+        .iter()
+        .take_while(|row| row.track.is_some())
+        .position(|row| id.unsigned_abs() == row.id as u64)
+        .map(species_code)
+}
+
+/// The same for a collection whose name says its species, such as `Muon` or `electrons`.
+pub fn species_of_collection(name: &str) -> Option<i8> {
+    let names_it = |noun: &str| name.to_lowercase().contains(&noun.to_lowercase());
+    TABLE.iter().position(|row| row.track.is_some_and(names_it)).map(species_code)
+}
+
+/// The sign of the charge of the lepton, hadron or nucleus with this PDG id. Anything else leaves no track, and has 0.
+pub fn charge_of_id(id: i64) -> i8 {
+    let code = id.unsigned_abs();
+    // The digits of a hadron name its quarks, whose charges are in thirds.
+    let [first, second, third] = [1000, 100, 10].map(|place| (code / place % 10) as usize);
+    let thirds = |quark: usize| [0, -1, 2, -1, 2, -1, 2, 0, 0, 0][quark];
+    let charge: i64 = match (code, first, second, third) {
+        (11 | 13 | 15, ..) => -1,
+        (1_000_000_000.., ..) => (code / 10_000 % 1000) as i64,
+        (_, _, 0, _) | (.., 0) => 0,
+        // The heavier of a meson's two is the antiquark if it is of the down type.
+        (_, 0, ..) => (thirds(second) - thirds(third)) * if second % 2 == 1 { -1 } else { 1 },
+        _ => thirds(first) + thirds(second) + thirds(third),
+    };
+    (charge.signum() * id.signum()) as i8
 }
 
 impl fmt::Display for Particle {
@@ -175,6 +234,8 @@ mod tests {
             assert_eq!(particle.conjugate().charge(), -particle.charge(), "{name}");
             let signs = |sign| name.chars().rev().take_while(|&c| c == sign).count() as i32;
             assert!(!name.ends_with(['+', '-']) || signs('+') - signs('-') == particle.charge(), "{name}");
+            assert_eq!(i32::from(charge_of_id(particle.id().into())), particle.charge().signum(), "{name}");
+            assert_eq!(species_of_id(particle.id().into()), particle.track_noun().map(|_| particle.species_code()));
         }
     }
 }

@@ -28,16 +28,17 @@ impl Units {
     }
 
     /// Checks a sample of momenta against this unit. If they cannot be in it, returns their median size as stored.
-    pub fn refute(self, [px, py, pz]: [Numbers; 3]) -> Option<f64> {
+    /// `axes` are px, py and pz, or else pt, eta and phi.
+    pub fn refute(self, axes: [Numbers; 3], is_polar: bool) -> Option<f64> {
         /// Slower tracks do not get through a detector.
         const SOFT_MEV: f64 = 100.0;
         /// The LHC's beam energy.
         const BEAM_MEV: f64 = 7e6;
         const SAMPLE_MAX: usize = 512;
-        let rows = (0..px.len()).step_by(px.len().div_ceil(SAMPLE_MAX).max(1));
-        let sizes = rows.map(|row| {
-            let pt2 = px.get(row).powi(2) + py.get(row).powi(2);
-            ((pt2 + pz.get(row).powi(2)).sqrt(), pt2.sqrt())
+        let rows = (0..axes[0].len()).step_by(axes[0].len().div_ceil(SAMPLE_MAX).max(1));
+        let sizes = rows.map(|row| match axes.map(|axis| axis.get(row)) {
+            [pt, eta, _] if is_polar => (pt * libm::cosh(eta), pt),
+            [x, y, z] => ((x * x + y * y + z * z).sqrt(), (x * x + y * y).sqrt()),
         });
         let mut sample: Vec<(f64, f64)> = sizes.collect();
         sample.retain(|(p, _)| p.is_normal());

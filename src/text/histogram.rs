@@ -1,8 +1,9 @@
 //! A mass spectrum in block characters.
 
-use gale_physics::Histogram;
+use gale_physics::{Bin, Histogram};
+use gale_report::rounded;
 
-use super::count;
+use super::{count, printable};
 
 const BINS: usize = 64;
 const HEIGHT: u64 = 12;
@@ -13,14 +14,20 @@ const SHARE_SHOWN: f64 = 0.98;
 
 /// Draws `histogram`, with a label under each of the `marks` whose mass is in range.
 pub(crate) fn draw(histogram: &Histogram, marks: &[(String, f64)]) -> String {
-    let (width, counts) = histogram.rebinned(BINS, SHARE_SHOWN);
-    let most = counts.iter().copied().max().unwrap_or(0).max(1);
-    let margin = count(most).len() + 2;
-    let mut text = format!("  candidates per {width:.2} MeV\n");
+    let (width, bins) = histogram.rebinned(BINS, SHARE_SHOWN);
+    let most = bins.iter().map(|bin| bin.content).fold(f64::MIN_POSITIVE, f64::max);
+    let (top, what) = if histogram.weights().is_some() {
+        (rounded(most), "weighted candidates")
+    } else {
+        (count(most as u64), "candidates")
+    };
+    let (margin, mut text) = (top.len() + 2, format!("  {what} per {width:.2} MeV\n"));
     for row in (0..HEIGHT).rev() {
-        let bar = |&count: &u64| EIGHTHS[(count * HEIGHT * 8).div_ceil(most).saturating_sub(row * 8).min(8) as usize];
-        let (label, axis) = if row == HEIGHT - 1 { (count(most), '┤') } else { (String::new(), '│') };
-        text += &format!("{label:>margin$} {axis}{}\n", counts.iter().map(bar).collect::<String>().trim_end());
+        let bar = |bin: &Bin| {
+            EIGHTHS[((bin.content / most * (HEIGHT * 8) as f64).ceil() as u64).saturating_sub(row * 8).min(8) as usize]
+        };
+        let (label, axis) = if row == HEIGHT - 1 { (top.clone(), '┤') } else { (String::new(), '│') };
+        text += &format!("{label:>margin$} {axis}{}\n", bins.iter().map(bar).collect::<String>().trim_end());
     }
     let axis: String = (0..=BINS).map(|bin| if bin % BINS_PER_TICK == 0 { '┬' } else { '─' }).collect();
     text += &format!("{:>margin$} └{axis}\n", 0);
@@ -33,8 +40,8 @@ pub(crate) fn draw(histogram: &Histogram, marks: &[(String, f64)]) -> String {
     text += &labels(ticks);
     let marks = marks.iter().map(|(name, mass)| ((mass - histogram.low()) / width, name));
     let marks = marks.filter(|(bin, _)| (0.0..BINS as f64).contains(bin));
-    text += &labels(marks.map(|(bin, name)| (margin + 2 + bin as usize, format!("↑ {name}"))));
-    match histogram.entries() - counts.iter().sum::<u64>() {
+    text += &labels(marks.map(|(bin, name)| (margin + 2 + bin as usize, format!("↑ {}", printable(name)))));
+    match histogram.entries() - bins.iter().map(|bin| bin.entries).sum::<u64>() {
         0 => text,
         beyond => text + &format!("  and {} heavier ones\n", count(beyond)),
     }

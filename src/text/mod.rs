@@ -1,17 +1,15 @@
 //! Results as text for a terminal.
 
+pub(crate) mod comparison;
 pub(crate) mod histogram;
 pub(crate) mod metrics;
 pub(crate) mod summary;
 
+pub(crate) use gale_report::count;
+
 /// Text from a file or a user, without the control characters that would break a line or drive the terminal.
 pub(crate) fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
-}
-
-/// A count with commas between its thousands.
-pub(crate) fn count(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
 }
 
 /// A count and its noun, in the plural unless the count is one.
@@ -31,4 +29,9 @@ pub(crate) fn table(rows: impl IntoIterator<Item = Vec<String>>, left: usize) ->
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()
+}
+
+/// A table's header.
+fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(String::from).to_vec()
 }

@@ -13,8 +13,8 @@ pub(super) const PAPER_MEAN_TRACKS: f64 = 46.5;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The file to write
-    #[arg(value_name = "OUT.orc")]
+    /// The .root, .parquet, .orc or .csv file to write
+    #[arg(value_name = "OUT")]
     out: PathBuf,
     /// The number of events
     #[arg(long, value_name = "N", default_value_t = 100_000)]

@@ -1,19 +1,24 @@
 //! One file for each verb, and the options that several share.
 
+pub(crate) mod compare;
 pub(crate) mod demo;
 pub(crate) mod generate;
 pub(crate) mod inspect;
+pub(crate) mod merge;
 pub(crate) mod run;
 pub(crate) mod select;
+pub(crate) mod selections;
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use clap::ValueEnum;
-use gale_elpaco::{EventLayout, InputSpec};
+use gale_elpaco::{Destination, EventLayout, InputSpec, Job};
 use gale_formats::Compression;
 use gale_physics::Units;
 
-use crate::settings::pair;
+use crate::results::Presentation;
+use crate::settings::{Settings, pair};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engine")]
@@ -24,6 +29,14 @@ pub(crate) struct EngineArgs {
     /// The parallelism of one component (repeatable)
     #[arg(long, value_name = "COMPONENT=N", value_parser = tasks)]
     parallelism: Vec<(String, usize)>,
+}
+
+impl EngineArgs {
+    /// `job` with these options and the `settings`.
+    fn configure(self, job: Job, settings: Settings) -> Job {
+        let config = gale_engine::Config { threads: self.threads.or(settings.engine.threads), ..settings.engine };
+        Job { config, limits: settings.select, parallelism: self.parallelism, ..job }
+    }
 }
 
 fn tasks(text: &str) -> Result<(String, usize), String> {
@@ -37,6 +50,15 @@ pub(crate) struct InputArgs {
     /// The unit of the input's momenta [default: MeV]
     #[arg(long, value_name = "MeV|GeV")]
     units: Option<Units>,
+    /// The tree or RNTuple of a ROOT file, if several have tracks
+    #[arg(long, value_name = "NAME")]
+    tree: Option<String>,
+    /// The lists that hold the tracks (Muon), or the tracks of a row for each candidate (H1,H2,H3)
+    #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
+    collection: Vec<String>,
+    /// Let a track take any species, although its _ID or its collection gives it one
+    #[arg(long)]
+    recombine: bool,
     /// Which column to read for px, eventNumber, probNNk and so on; eventSize=none does without (repeatable)
     #[arg(long, value_name = "ROLE=NAME", value_parser = pair)]
     column: Vec<(String, String)>,
@@ -59,6 +81,10 @@ impl InputArgs {
         spec.units = self.units.unwrap_or(spec.units);
         // This is said of these very files, where a selection file may have been written for others.
         spec.slow_tracks |= self.units == Some(Units::MeV);
+        (spec.tree, spec.recombine) = (self.tree.or(spec.tree.take()), spec.recombine | self.recombine);
+        if !self.collection.is_empty() {
+            spec.collection = self.collection;
+        }
         self.column.into_iter().for_each(|(role, name)| spec.set_column(role, name));
         spec.events = match self.events {
             Some(Events::Adjacent) => EventLayout::Adjacent,
@@ -79,16 +105,16 @@ enum Codec {
 
 #[derive(clap::Args)]
 pub(crate) struct WriteArgs {
-    /// Replace the output if it exists
+    /// Replace outputs that exist
     #[arg(long)]
     force: bool,
-    /// The output's codec
+    /// The codec of the tables that are written
     #[arg(long, value_name = "CODEC", default_value = "none")]
     compression: Codec,
 }
 
 impl WriteArgs {
-    fn destination(&self, path: std::path::PathBuf) -> gale_elpaco::Destination {
+    fn destination(&self, path: PathBuf) -> Destination {
         let compression = match self.compression {
             Codec::None => Compression::None,
             Codec::Zstd => Compression::Zstd,
@@ -96,6 +122,39 @@ impl WriteArgs {
             Codec::Lz4 => Compression::Lz4,
             Codec::Snappy => Compression::Snappy,
         };
-        gale_elpaco::Destination { path, replace: self.force, compression }
+        Destination { path, replace: self.force, compression }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct OutputArgs {
+    /// Write the candidates to this .root, .parquet, .orc, .csv or .csv.gz file
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Copy the input's events that have candidates to this file
+    #[arg(long, value_name = "FILE")]
+    skim: Option<PathBuf>,
+    /// Write a page with the cut flows, the spectra and their fits, and each plot beside it as SVG
+    #[arg(long, value_name = "FILE.html", value_parser = page_name)]
+    report: Option<PathBuf>,
+    #[command(flatten)]
+    write: WriteArgs,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+fn page_name(text: &str) -> Result<PathBuf, String> {
+    let is_html = [".html", ".htm"].iter().any(|ending| text.to_lowercase().ends_with(ending));
+    if is_html { Ok(text.into()) } else { Err("the report is a web page; end its name in .html".to_owned()) }
+}
+
+impl OutputArgs {
+    /// A job that has only its outputs, and how its results are to be shown.
+    fn into_job(self) -> (Job, Presentation) {
+        let [out, skim, report] =
+            [self.out, self.skim, self.report.clone()].map(|path| path.map(|path| self.write.destination(path)));
+        (Job { out, skim, report: self.report, ..Job::default() }, Presentation { json: self.json, report })
     }
 }

@@ -4,34 +4,38 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use clap::ValueEnum;
-use gale_elpaco::{Job, SelectionSpec, Wiring};
+use gale_elpaco::{Job, READY_SELECTIONS, Selections, Shard, Wiring};
+use gale_formats::Format;
 
-use super::{EngineArgs, InputArgs, WriteArgs};
+use super::{EngineArgs, InputArgs, OutputArgs};
+use crate::Usage;
 use crate::settings::Settings;
-use crate::terminal::{self, Progress};
-use crate::{Usage, text};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  gale select '[D0 -> K- pi+]CC' tracks/ --cut 'K-: PROBNN_K > 0.3' --cut 'D0: in_range(1.8 GeV, M, 1.93 GeV)'"
-)]
+#[command(after_help = "Examples:
+  gale select ds-phi-pi tracks/ --report ds.html --out ds.root
+  gale select z-mu-mu nano.root --collection Muon --units GeV
+  gale select '[D0 -> K- pi+]CC' tracks/ --cut 'K-: PROBNN_K > 0.3' --cut 'D0: in_range(1.8 GeV, M, 1.93 GeV)'")]
 pub(crate) struct Args {
-    /// A selection file, or a decay descriptor in quotes
+    /// A selection file, the names of ready selections with commas between them, or a decay descriptor in quotes
     selection: String,
-    /// Files, folders or globs of tracks
+    /// Files, folders or globs; @FILE for a list of those; - for an Arrow stream on standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// A cut on one particle, such as 'K+: PT > 250 MeV'; it adds to those of a file (repeatable)
+    /// A cut on one particle or on the event, such as 'K+: PT > 250 MeV'; it adds to those of a file (repeatable)
     #[arg(long, value_name = "PARTICLE: CUT", value_parser = cut)]
     cut: Vec<(String, String)>,
-    /// Write the candidates to this file
-    #[arg(long, value_name = "FILE.orc")]
-    out: Option<PathBuf>,
-    #[command(flatten)]
-    write: WriteArgs,
-    /// Print the results as one JSON object
+    /// Go on reading the files that appear in the folders, until Ctrl-C
     #[arg(long)]
-    json: bool,
+    watch: bool,
+    /// Read share I of N of the input, counted from 0 or from 1; gale merge joins the outputs
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Keep the work so far in this file, and resume from it [default: a hidden file beside the output]
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     input: InputArgs,
     #[command(flatten)]
@@ -54,51 +58,38 @@ fn cut(text: &str) -> Result<(String, String), String> {
     Ok((particle.trim().to_owned(), cut.trim().to_owned()))
 }
 
-fn file_or_decay(text: &str) -> anyhow::Result<SelectionSpec> {
-    let path = Path::new(text);
-    if path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("orc")) {
+fn selections(text: &str) -> anyhow::Result<Selections> {
+    let (path, names) = (Path::new(text), text.split(','));
+    if !path.is_file() && names.clone().all(|name| Selections::ready_text(name).is_ok()) {
+        return Ok(names
+            .into_iter()
+            .try_fold(Selections::default(), |mut all, name| all.join(Selections::ready(name)?).map(|()| all))?);
+    }
+    if path.is_dir() || Format::of_name(path).is_some() {
         bail!(Usage(format!("{text}: this is an input; give the selection first, as in gale select ds.yaml tracks/")));
     }
-    let is_decay = !path.exists() && (text.contains(['>', '→']) || (text.contains(' ') && path.extension().is_none()));
-    Ok(if is_decay { SelectionSpec::of_decay(text) } else { SelectionSpec::read(path)? })
+    match (path.exists(), path.extension()) {
+        (false, ending) if text.contains(['>', '→']) || (text.contains(' ') && ending.is_none()) => {
+            Ok(Selections::of_decay(text))
+        }
+        (false, None) => {
+            let unknown = names.into_iter().find(|name| Selections::ready_text(name).is_err()).unwrap_or(text);
+            let hint = gale_engine::suggestion(unknown, READY_SELECTIONS.iter().map(|ready| ready.0));
+            bail!("{unknown}: there is no such file, and no ready selection of that name; {hint}")
+        }
+        _ => Ok(Selections::read(path)?),
+    }
 }
 
 pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
-    let mut selection = file_or_decay(&args.selection)?;
-    selection.added_cuts = args.cut;
-    args.input.apply(&mut selection.input);
+    let Args { inputs, watch: watches, shard, checkpoint, .. } = args;
+    let (mut selections, (job, presentation)) = (selections(&args.selection)?, args.output.into_job());
+    args.cut.iter().for_each(|(particle, cut)| selections.add_cut(particle, cut));
+    args.input.apply(&mut selections.input);
     let wiring = match args.wiring {
         WiringArg::Local => Wiring::Local,
         WiringArg::Paper => Wiring::Paper,
     };
-    let out = args.out.map(|path| args.write.destination(path));
-    select(Job { selection, inputs: args.inputs, out, wiring, ..Job::default() }, args.engine, settings, args.json, &[])
-}
-
-/// Runs `job` and prints its results. The spectrum marks the mass of the decay's head, and those of `also_mark`.
-pub(super) fn select(
-    mut job: Job,
-    engine: EngineArgs,
-    settings: Settings,
-    json: bool,
-    also_mark: &[gale_physics::Particle],
-) -> anyhow::Result<()> {
-    (job.config, job.limits, job.parallelism) = (settings.engine, settings.select, engine.parallelism);
-    job.config.threads = engine.threads.or(job.config.threads);
-    let out = job.out.clone();
-    let job = job.prepare()?;
-    if let Some((decay, twin)) = job.selection().indistinguishable() {
-        tracing::warn!(
-            "{decay} and {twin} have the same tracks, so each set of them makes two candidates; drop the CC for one"
-        );
-    }
-    let head = job.selection().decays()[0].particle;
-    let marks: Vec<_> =
-        also_mark.iter().chain([&head]).map(|particle| (particle.to_string(), particle.mass())).collect();
-    let mut progress = Progress::new("tracks")?;
-    let summary = job.run(move |now| progress.update(now.done, now.total))?;
-    terminal::print(&summary, json, |summary| {
-        let written = out.map(|out| format!("Wrote them to {}", text::printable(&out.path.to_string_lossy())));
-        text::summary::describe(summary, &marks) + &written.unwrap_or_default()
-    })
+    let job = Job { selections, inputs, watches, shard, checkpoint, wiring, ..job };
+    presentation.run(args.engine.configure(job, settings).prepare()?)
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use gale_test_support::shared;
 
-use crate::harness::{Folder, GALE, check_refusal};
+use crate::harness::{Folder, GALE, check_refusal, signal};
 
 #[test]
 fn bad_files_are_named_with_the_cause_and_the_way_out() {
@@ -14,23 +14,28 @@ fn bad_files_are_named_with_the_cause_and_the_way_out() {
     folder.write("corrupt.orc", corrupt);
     folder.write("short.orc", &folder.read("tracks.orc")[..50_000]);
     folder.write("empty.orc", "");
+    folder.write("list.txt", "tracks.orc\nabsent.orc\n");
     folder.write("text.orc", "px,py,pz\n1,2,3\n");
     folder.write("mixed/a.orc", folder.read("tracks.orc"));
     folder.write("mixed/b.parquet", "PAR1");
     folder.write("bare/notes.txt", "");
     folder.write("odd/a.orc", folder.read("tracks.orc"));
     folder.write("odd/b.orc.1", folder.read("tracks.orc"));
-    let cases: [(&str, &[&str]); 10] = [
+    let cases: [(&str, &[&str]); 14] = [
         ("odd", &["b.orc.1", "glob"]),
         ("corrupt.orc", &["corrupt.orc: column \"p", "rows 0 to", "damaged"]),
         ("short.orc", &["short.orc", "truncated", "copy or write it again"]),
         ("empty.orc", &["empty.orc", "is empty"]),
-        ("text.orc", &["text.orc", "not an ORC file"]),
+        ("text.orc", &["text.orc", "this is not ORC"]),
         ("absent.orc", &["absent.orc", "check the name"]),
         ("/dev/null", &["/dev/null", "not a regular file"]),
         ("mixed", &["mixes formats", "b.parquet", "glob"]),
         ("bare", &["bare", "holds no"]),
         ("*.root", &["no file matches"]),
+        ("root://eos.example//a.root", &["xrdcp root://eos.example//a.root", "mount"]),
+        ("@absent.txt", &["absent.txt"]),
+        ("@list.txt", &["list.txt:2: absent.orc"]),
+        ("list.txt", &["not a table", "@"]),
     ];
     for (input, words) in cases {
         folder.refuses(&["select", "ds.yaml", "tracks.orc", input, "--out", "out.orc"], 1, words);
@@ -45,8 +50,14 @@ fn bad_selections_and_options_are_pointed_at() {
     folder.write("key.yaml", "decay: D0 -> K- pi+\ncut:\n  K-: PT > 1 GeV\n");
     folder.write("twice.yaml", "decay: D0 -> K- pi+\ncuts:\n  K-: PT > 1 GeV\n  K-: P > 1 GeV\n");
     folder.write("tag.yaml", "decay: D0 -> K- pi+\ncuts:\n  K-: ! PT > 1 GeV\n");
-    let cases: [(&str, &[&str], i32, &[&str]); 21] = [
+    let cases: [(&str, &[&str], i32, &[&str]); 27] = [
         ("tag.yaml", &[], 1, &["tag.yaml:3:", "needs quotes"]),
+        ("ds-phi-py", &[], 1, &["did you mean \"ds-phi-pi\"?"]),
+        ("ds.yaml", &["--cut", "phi: mass > 1 GeV"], 1, &["The functor is MASS"]),
+        ("ds.yaml", &["--cut", "phi: probNNk > 0 | px > 0"], 1, &["tracks.orc: row 0", "its tracks differ in"]),
+        ("ds.yaml", &["--skim", "out.orc"], 2, &["another name for the skim"]),
+        ("ds.yaml", &["--skim", "skim.txt"], 1, &["end it in .root"]),
+        ("ds.yaml", &["--collection", "Muon"], 1, &["no \"Muon\" has momenta"]),
         ("tracks.orc", &[], 2, &["selection first"]),
         ("D0 K- pi+", &[], 1, &["->"]),
         ("ds.yaml", &["--column", "probNNkk=px"], 2, &["did you mean \"probNNk\"?"]),
@@ -131,7 +142,7 @@ fn ctrl_c_or_a_batch_systems_warning_stops_a_long_search_and_leaves_no_output() 
     ["INT", "TERM", "USR2", "XCPU"].into_iter().for_each(stop_with);
 }
 
-fn stop_with(signal: &str) {
+fn stop_with(name: &str) {
     let folder = Folder::with_tracks(3000);
     let arguments =
         ["select", "B0 -> K+ K- pi+ pi- p+ p~-", "tracks.orc", "--cut", "B0: M > 1 TeV", "--out", "out.orc"];
@@ -141,7 +152,7 @@ fn stop_with(signal: &str) {
         folder.names().len() > 2
     };
     (0..3000).find(has_started).expect("the partial output appears");
-    assert!(folder.command("sh", &["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap().success());
+    signal(&child, name);
     check_refusal(&child.wait_with_output().unwrap(), 1, &["interrupted; nothing was written"]);
     assert_eq!(folder.names(), ["ds.yaml", "tracks.orc"]);
 }

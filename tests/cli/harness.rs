@@ -1,7 +1,7 @@
 //! Runs the binary in a folder of its own.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -77,4 +77,8 @@ pub fn check_refusal(output: &Output, status: i32, words: &[&str]) {
         "{words:?}: {message}"
     );
     assert!(words.iter().all(|word| message.contains(word)), "{words:?}: {message}");
+}
+
+pub fn signal(child: &Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
 }

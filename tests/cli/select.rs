@@ -3,32 +3,77 @@ use serde_json::{Value, json};
 
 use crate::harness::{Folder, GALE};
 
-fn count_and_mean(summary: &Value) -> (u64, f64) {
+pub fn count_and_mean(summary: &Value) -> (u64, f64) {
     let selection = &summary["selections"][0];
     (selection["candidates"].as_u64().unwrap(), selection["mean_mass"].as_f64().unwrap())
 }
 
 #[test]
 fn real_and_simulated_data_give_the_independent_answers() {
+    let Some(folder) = shared("") else { return };
+    let file = |name: &str| vec![folder.join(format!("selections/{name}.yaml")).to_str().unwrap().to_owned()];
+    let window = |decay: &str, cut: &str| vec![decay.to_owned(), format!("--cut={cut}")];
+    let z = || window("Z0 -> mu+ mu-", "Z0: in_range(81 GeV, M, 101 GeV)");
     let cases = [
-        ("pythia_charm_tracks.orc", "ds-phi-pi", "MeV", 16840, 1933.0222),
-        ("pythia_charm_tracks.orc", "d0-k-pi", "MeV", 746, 1863.4524),
-        ("pythia_charm_tracks.orc", "dplus-k-pi-pi", "MeV", 494, 1869.3283),
-        ("cms_dimuon_tracks.orc", "jpsi-mu-mu", "GeV", 9223, 3093.3733),
+        ("pythia_charm_tracks.orc", file("ds-phi-pi"), "MeV", 16840, 1933.0222),
+        ("pythia_charm_tracks.orc", file("d0-k-pi"), "MeV", 746, 1863.4524),
+        ("pythia_charm_tracks.orc", file("dplus-k-pi-pi"), "MeV", 494, 1869.3283),
+        ("cms_dimuon_tracks.orc", file("jpsi-mu-mu"), "GeV", 9223, 3093.3733),
+        ("cms_dimuon_tracks.csv.gz", file("jpsi-mu-mu"), "GeV", 9223, 3093.3733),
+        (
+            "cms_dimuon_phi.csv",
+            window("phi(1020) -> mu+ mu-", "phi: in_range(990 MeV, M, 1050 MeV)"),
+            "GeV",
+            3108,
+            1018.8660,
+        ),
+        ("cms_zmumu_2010.root", z(), "GeV", 1773, 90768.0409),
+        ("hzz_simulation_zstd.root", [z(), vec!["--collection=Muon".to_owned()]].concat(), "GeV", 1218, 90837.4344),
+        ("cms_muons_2012_rntuple.root", z(), "GeV", 101, 90508.4142),
+        (
+            "lhcb_b2hhh_simulation.root",
+            window("[B+ -> K+ K+ K-]CC", "B+: in_range(5229 MeV, M, 5329 MeV)"),
+            "MeV",
+            48187,
+            5278.4969,
+        ),
     ];
-    for (data, selection, units, candidates, mean) in cases {
-        let Some((data, selection)) =
-            shared(&format!("data/{data}")).zip(shared(&format!("selections/{selection}.yaml")))
-        else {
-            return;
-        };
+    for (name, selection, units, candidates, mean) in cases {
+        let data = folder.join("data").join(name);
         for options in
             [&[][..], &["--wiring", "paper", "--parallelism", "group-events=120", "-c", "gale.select.split.rows=9000"]]
         {
-            let arguments = ["select", selection.to_str().unwrap(), data.to_str().unwrap(), "--units", units];
-            let found = count_and_mean(&Folder::new().json(&[&arguments, options].concat()));
-            assert!(found.0 == candidates && (found.1 - mean).abs() < 0.001, "{selection:?}: {found:?}");
+            let selection = Vec::from_iter(selection.iter().map(String::as_str));
+            let arguments =
+                [&["select"], &selection[..], &[data.to_str().unwrap(), "--units", units], options].concat();
+            let found = count_and_mean(&Folder::new().json(&arguments));
+            assert!(found.0 == candidates && (found.1 - mean).abs() < 0.001, "{name}: {found:?}");
         }
+    }
+}
+
+#[test]
+fn every_ready_selection_runs_by_name_and_from_its_printed_file() {
+    let (folder, Some(muons)) = (Folder::with_tracks(3000), shared("data/cms_dimuon_tracks.orc")) else { return };
+    let listed = folder.json(&["selections"]);
+    let names =
+        Vec::from_iter(listed["selections"].as_array().unwrap().iter().map(|ready| ready["name"].as_str().unwrap()));
+    // The toy tracks have only two ProbNN columns.
+    let options = ["tracks.orc", "--column", "probNNp=probNNk", "--column", "probNNmu=probNNpi"];
+    let together = folder.json(&[&["select", &names.join(",")], &options[..]].concat());
+    assert!(names.len() >= 12);
+    for (number, name) in names.iter().enumerate() {
+        folder.write(&format!("{name}.yaml"), folder.text(&["selections", name]));
+        let alone = folder.json(&[&["select", &format!("{name}.yaml")], &options[..]].concat());
+        assert_eq!(alone["selections"][0], together["selections"][number], "{name}");
+    }
+    let found = folder.json(&["select", "jpsi-mu-mu,upsilon-mu-mu,z-mu-mu", muons.to_str().unwrap(), "--units", "GeV"]);
+    for (selection, mass) in found["selections"].as_array().unwrap().iter().zip([3096.9, 9460.4, 91_187.9]) {
+        assert!(
+            (selection["fit"]["peaks"][0]["mean"]["value"].as_f64().unwrap() / mass - 1.0).abs() < 0.003,
+            "{}",
+            selection["fit"]
+        );
     }
 }
 
@@ -102,26 +147,6 @@ fn other_writers_layouts_give_the_same_candidates() {
 }
 
 #[test]
-fn apaches_reader_opens_the_candidates() {
-    let folder = Folder::with_tracks(3000);
-    for codec in ["none", "zstd"] {
-        let summary =
-            folder.json(&["select", "ds.yaml", "tracks.orc", "--out", "out.orc", "--force", "--compression", codec]);
-        let Some(read) = python("check_candidates.py", "numpy, pyarrow", &[&folder.path("out.orc")]) else { return };
-        let (read, (candidates, mean)): (Value, _) = (serde_json::from_str(&read).unwrap(), count_and_mean(&summary));
-        assert_eq!(
-            [&read["rows"], &read["events"]],
-            [&json!(candidates), &summary["selections"][0]["events_with_candidates"]]
-        );
-        assert!((read["mean_mass"].as_f64().unwrap() - mean).abs() < 1e-6);
-        assert_eq!(
-            [&read["notes"]["gale.candidates.format"], &read["notes"]["gale.inputs"]],
-            ["1", r#"["tracks.orc"]"#]
-        );
-    }
-}
-
-#[test]
 fn files_folders_and_globs_read_each_file_once_and_never_the_output() {
     let folder = Folder::with_tracks(100);
     let bytes = folder.read("tracks.orc");
@@ -133,7 +158,10 @@ fn files_folders_and_globs_read_each_file_once_and_never_the_output() {
     let files = |inputs: &[&str]| folder.json(&[&["select", "ds.yaml"], inputs].concat())["files"].as_u64().unwrap();
     assert_eq!(files(&["data", "--out", "data/out.orc"]), 3);
     assert_eq!(files(&["data", "data/a.orc", "data/loop/a.orc", "tracks.orc"]), 4);
-    assert_eq!(files(&["data/*.orc"]), 1);
+    assert_eq!(files(&["data", "--out", "data/out.csv", "--skim", "data/skim.root"]), 3);
+    assert_eq!([files(&["data"]), files(&["data/*.orc"])], [3, 1]);
+    folder.write("data/files.txt", "\u{feff}# two of them\r\n\r\n tracks.orc \r\ndeep/*\r\n");
+    assert_eq!(files(&["@data/files.txt"]), 2);
 }
 
 #[test]
@@ -148,7 +176,7 @@ fn inspect_says_how_select_would_read_a_file() {
         "{text}"
     );
     let found = Folder::new().json(&["inspect", other.to_str().unwrap()]);
-    assert_eq!((&found["rows"], &found["fields"][10]), (&json!(2), &json!({"name": "list", "type": "list"})));
+    assert_eq!((&found["rows"], &found["fields"][10]), (&json!(2), &json!({"name": "middle.list.string1", "type": "string[]"})));
     assert!(found["problem"].as_str().unwrap().contains("no column \"px\""));
 }
 

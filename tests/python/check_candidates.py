@@ -1,12 +1,29 @@
-"""Reads Ds candidates with Apache's reader and checks their kinematics: check_candidates.py FILE.orc"""
+"""Reads Ds candidates with Apache's readers or uproot, and checks their kinematics: check_candidates.py FILE"""
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 import pyarrow.orc
+import pyarrow.parquet
+import uproot
 
-table = pyarrow.orc.read_table(sys.argv[1])
+path = Path(sys.argv[1])
+if path.suffix == ".root":
+    folder = uproot.open(path)["ds-phi-pi"]
+    table = pa.table(folder["DecayTree"].arrays(library="np"))
+    notes = {name: str(folder[name]) for name in folder.keys(cycle=False, filter_name="gale.*")}
+elif path.suffix == ".parquet":
+    table = pa.parquet.read_table(path)
+    notes = {key.decode(): value.decode() for key, value in pa.parquet.read_metadata(path).metadata.items()}
+elif path.suffix == ".orc":
+    table = pa.orc.read_table(path)
+    notes = {key.decode(): value.decode() for key, value in table.schema.metadata.items()}
+else:
+    table, notes = pa.csv.read_csv(path), json.loads(Path(f"{path}.json").read_text())
 c = {name: table[name].to_numpy() for name in table.column_names}
 for mother, daughters in {"phi_1020": ["Kplus", "Kminus"], "D_splus": ["phi_1020", "piplus"]}.items():
     for axis in ["PX", "PY", "PZ", "PE"]:
@@ -23,5 +40,4 @@ assert (c["Kplus_ProbNNk"] > 0.3).all() and (c["piplus_ProbNNpi"] > 0.3).all()
 events, firsts, counts = np.unique(c["eventNumber"], return_index=True, return_counts=True)
 assert (c["totCandidates"] == np.repeat(counts, counts)).all()
 assert (c["nCandidate"] == np.arange(len(table)) - np.repeat(firsts, counts)).all()
-notes = {key.decode(): value.decode() for key, value in table.schema.metadata.items()}
 print(json.dumps({"rows": len(table), "events": len(events), "mean_mass": c["D_splus_M"].mean(), "notes": notes}))

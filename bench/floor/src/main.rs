@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use gale_engine::Column;
-use gale_formats::{Compression, FieldKind, OrcFile, OrcWriter, Table, TableWriter};
+use gale_formats::{Compression, Format, OrcFile, Schema, Table, Writer};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -107,24 +107,19 @@ fn decompress(threads: usize, columns: &str, paths: &[String]) -> Result<f64> {
 }
 
 fn encode(path: &str, out: &str) -> Result<f64> {
-    let table = gale_formats::open(path.as_ref())?;
+    let table = gale_formats::open(path.as_ref(), None)?;
     let mut fields = Vec::new();
     for (index, field) in table.layout().fields.iter().enumerate() {
-        let column = table.clone().cursor(index, 0)?.numbers(table.layout().rows as usize)?;
-        let whole = || column.values::<f64>().unwrap_or_default().iter();
-        let column: Column = match (field.kind, field.type_name.as_str()) {
-            (FieldKind::Integer, "bigint" | "long") => whole().map(|&value| value as i64).collect::<Vec<_>>().into(),
-            (FieldKind::Integer, _) => whole().map(|&value| value as i32).collect::<Vec<_>>().into(),
-            _ => column.clone(),
-        };
+        let column = field.read(&mut *table.clone().cursor(index, 0)?, table.layout().rows as usize)?;
         fields.push((field.name.clone(), column));
     }
     let columns: Vec<Column> = fields.iter().map(|(_, column)| column.clone()).collect();
+    let schema = [Schema { name: String::new(), fields }];
     best(|| {
         let (file, start) = (File::options().read(true).write(true).create_new(true).open(out)?, Instant::now());
-        let mut writer = Box::new(OrcWriter::new(file.try_clone()?, &fields, Compression::None, Default::default())?);
-        writer.write(&columns)?;
-        writer.finish()?;
+        let mut writer = Writer::new(file.try_clone()?, Format::Orc, Compression::None, &schema, 1)?;
+        writer.write(0, &columns)?;
+        writer.finish(&[Default::default()])?;
         file.sync_data()?;
         let seconds = start.elapsed().as_secs_f64();
         std::fs::remove_file(out)?;

@@ -1,13 +1,15 @@
-//! What a vertex finds.
+//! What a step finds.
 
 use std::ops::Range;
 
-/// Candidates of one vertex, in the order of their events. Within an event the order depends on the event alone.
+use super::gather;
+
+/// Candidates of one step, in the order of their events. Within an event the order depends on the event alone.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Candidates {
     /// Each one's event.
     pub events: Vec<u32>,
-    /// Which of the vertex's variants each is, such as the decay or its conjugate.
+    /// Which of the step's variants each is, such as the decay or its conjugate.
     pub variants: Vec<u8>,
     /// A column of rows for each of a candidate's tracks, in an order that the selection fixes.
     pub tracks: Vec<Vec<u32>>,
@@ -37,6 +39,22 @@ impl Candidates {
         self.events.is_empty()
     }
 
+    /// Those at `indexes`.
+    pub(crate) fn subset(&self, indexes: &[u32]) -> Self {
+        let (events, tracks) = (gather(&self.events, indexes), self.tracks.iter().map(|rows| gather(rows, indexes)));
+        Self {
+            events,
+            variants: gather(&self.variants, indexes),
+            tracks: tracks.collect(),
+            masses: gather(&self.masses, indexes),
+        }
+    }
+
+    /// The indexes of those of one variant.
+    pub(crate) fn of_variant(&self, variant: usize) -> Vec<u32> {
+        (0..).zip(&self.variants).filter(|&(_, &own)| usize::from(own) == variant).map(|(index, _)| index).collect()
+    }
+
     pub(super) fn clear(&mut self) {
         self.tracks.iter_mut().chain([&mut self.events]).for_each(Vec::clear);
         self.variants.clear();
@@ -49,6 +67,15 @@ impl Candidates {
         self.events.chunk_by(|a, b| a == b).map(move |same| {
             end += same.len();
             (same[0], end - same.len()..end)
+        })
+    }
+
+    /// The indexes of the candidates of each collision that has any. See [`Events::collisions`](crate::Events).
+    pub fn by_collision(&self, collisions: &[i64]) -> impl Iterator<Item = Range<usize>> {
+        let mut end = 0;
+        self.events.chunk_by(|&a, &b| collisions[a as usize] == collisions[b as usize]).map(move |same| {
+            end += same.len();
+            end - same.len()..end
         })
     }
 
@@ -68,7 +95,7 @@ impl Candidates {
             next[(event - first) as usize] += 1;
         }
         fn permute<T: Copy>(values: &mut [T], order: &[u32]) {
-            values.copy_from_slice(&super::gather(values, order));
+            values.copy_from_slice(&gather(values, order));
         }
         permute(&mut self.variants[start..], &order);
         permute(&mut self.masses[start..], &order);

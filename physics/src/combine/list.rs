@@ -1,10 +1,10 @@
 //! The lists that a vertex takes its daughters from.
 
 use super::{Candidates, gather};
-use crate::cut::{TrackSet, Tracks};
+use crate::cut::{Test, TrackSet, Tracks};
 use crate::momenta::Momenta;
 use crate::selection::TrackFilter;
-use crate::{Decay, Events, Passed};
+use crate::{Decay, Events, Particle, Passed};
 
 /// Tracks, candidates or partial combinations, in the order of their events.
 #[derive(Debug, Default)]
@@ -24,33 +24,78 @@ pub(super) struct List {
     pub offsets: Vec<u32>,
 }
 
-impl List {
-    /// The positive and the negative tracks that pass `filter`.
-    pub fn of_tracks(filter: &TrackFilter, events: &Events, flow: &mut [Passed]) -> [Self; 2] {
-        let mut passing = TrackSet::all(events.charge.len());
+/// The lists of one block of events. Steps that need the same ones share them, and so do cuts that start alike.
+#[derive(Default)]
+pub(super) struct Lists<'a> {
+    pub all: Vec<List>,
+    /// What passes each test: the entry that it was applied to, the species, and the test.
+    passing: Vec<((Option<usize>, Particle, &'a Test), TrackSet)>,
+    /// For an entry of those, a species and the charges wanted: the first of two lists.
+    of_tracks: Vec<((Option<usize>, Particle, [bool; 2]), usize)>,
+    of_candidates: Vec<((usize, usize), usize)>,
+}
+
+fn known<K: PartialEq, V>(entries: &[(K, V)], key: &K) -> Option<usize> {
+    entries.iter().position(|(known, _)| known == key)
+}
+
+impl<'a> Lists<'a> {
+    /// The index of the positive tracks that pass `filter`. The negative ones come next.
+    pub fn of_tracks(&mut self, filter: &'a TrackFilter, events: &Events, flow: &mut [Passed]) -> usize {
+        let (all, particle, mut last) = (TrackSet::all(events.charge.len()), filter.particle, None::<usize>);
         for counted in &filter.tests {
-            let reached = passing.len();
-            passing.retain(&counted.test, &Tracks { events, mass: filter.mass });
-            flow[counted.line].add(reached, passing.len());
+            let (key, before) = ((last, particle, &counted.test), last.map_or(&all, |last| &self.passing[last].1));
+            let (reached, entry) = (before.len(), known(&self.passing, &key).unwrap_or(self.passing.len()));
+            if entry == self.passing.len() {
+                let mut passing = before.clone();
+                passing.retain(&counted.test, &Tracks { events, mass: particle.mass() });
+                self.passing.push((key, passing));
+            }
+            flow[counted.line].add(reached, self.passing[entry].1.len());
+            last = Some(entry);
         }
-        let [plus, minus] = [0, 1].map(|side| {
-            let Some(line) = filter.charge_lines[side] else { return Default::default() };
-            let (rows, offsets) = passing.of_charge(events.charge, side == 0, events.offsets);
-            flow[line].add(passing.len(), rows.len());
-            (rows, offsets)
+        let (key, passing) = (
+            (last, particle, filter.charge_lines.map(|line| line.is_some())),
+            last.map_or(&all, |last| &self.passing[last].1),
+        );
+        let first = known(&self.of_tracks, &key).map_or(self.all.len(), |entry| self.of_tracks[entry].1);
+        if first == self.all.len() {
+            self.all.extend(List::of_tracks(passing, particle, key.2, events));
+            self.of_tracks.push((key, first));
+        }
+        for (line, list) in filter.charge_lines.iter().zip(&self.all[first..]) {
+            line.inspect(|&line| flow[line].add(passing.len(), list.particles.tracks[0].len()));
+        }
+        first
+    }
+
+    /// The index of the candidates of one variant of an earlier step.
+    pub fn of_candidates(&mut self, key: (usize, usize), found: &Candidates, decay: &Decay, events: &Events) -> usize {
+        known(&self.of_candidates, &key).map(|entry| self.of_candidates[entry].1).unwrap_or_else(|| {
+            self.of_candidates.push((key, self.all.len()));
+            self.all.push(List::of_candidates(found, key.1, decay, events));
+            self.all.len() - 1
+        })
+    }
+}
+
+impl List {
+    /// The positive and the negative ones of the `passing` tracks that may be `particle`, as far as they are `wanted`.
+    fn of_tracks(passing: &TrackSet, particle: Particle, wanted: [bool; 2], events: &Events) -> [Self; 2] {
+        let [plus, minus] = [(wanted[0], 1), (wanted[1], -1)].map(|(is_wanted, sign)| match is_wanted {
+            true => passing.of_charge(events.charge, [sign, sign * particle.species_code()], events.offsets),
+            false => Default::default(),
         });
-        let [pluses, minuses] =
-            Momenta::of_track_lists(events.momentum, events.scale, [&plus.0, &minus.0], filter.mass);
+        let [pluses, minuses] = Momenta::of_track_lists(events.momentum, [&plus.0, &minus.0], particle.mass());
         [(plus, pluses), (minus, minuses)].map(|((rows, offsets), momenta)| Self {
             particles: Particles { momenta, events: Vec::new(), tracks: vec![rows] },
             offsets,
         })
     }
 
-    /// The candidates of an earlier vertex that are its variant number `variant`, which is `decay`.
-    pub fn of_candidates(found: &Candidates, variant: usize, decay: &Decay, events: &Events) -> Self {
-        let mut chosen = Vec::from_iter(0..found.len() as u32);
-        chosen.retain(|&at| usize::from(found.variants[at as usize]) == variant);
+    /// The candidates of an earlier step that are its variant number `variant`, which is `decay`.
+    fn of_candidates(found: &Candidates, variant: usize, decay: &Decay, events: &Events) -> Self {
+        let chosen = found.of_variant(variant);
         let tracks: Vec<_> = found.tracks.iter().map(|rows| gather(rows, &chosen)).collect();
         let (mut offsets, mut total) = (vec![0; events.count() + 1], 0);
         chosen.iter().for_each(|&at| offsets[found.events[at as usize] as usize] += 1);
@@ -62,6 +107,9 @@ impl List {
     pub fn fill_events(&mut self) {
         /// Most events fit in one store of this many, and the next event overwrites the excess.
         const STORE: usize = 16;
+        if !self.particles.events.is_empty() {
+            return;
+        }
         let mut events = vec![0; self.particles.tracks[0].len() + STORE];
         for (event, (&start, count)) in (0..).zip(self.offsets.iter().zip(self.counts())) {
             let rest = &mut events[start as usize..];

@@ -10,12 +10,12 @@ mod pairs;
 use std::ops::Range;
 
 pub use self::candidates::Candidates;
-use self::list::{List, Particles};
+use self::list::{List, Lists, Particles};
 use self::pairs::{Order, PairSearch, Pairs};
-use crate::cut::{Interval, Subject};
+use crate::cut::{Combinations, Interval, Subject};
 use crate::momenta::{self, Momenta};
-use crate::selection::{Counted, Source, Variant};
-use crate::{Decay, Events, Passed, Selection};
+use crate::selection::{Counted, Source, Variant, Vertex, Work};
+use crate::{Decay, Events, Passed, Step};
 
 /// An event with more combinations at one vertex is refused before any is tried. This many take some seconds.
 const COMBINATIONS_MAX: f64 = 1e10;
@@ -29,19 +29,25 @@ const USUAL_CANDIDATES: usize = 1024;
 /// How many tests go between two reports of progress.
 const PROGRESS_TESTS: u64 = 1 << 24;
 
-/// An event that is past the combiner's limits.
+/// An event that is past the combiner's limits, or that has no weight.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[error("{reason}; tighten the cuts on its daughters or its mass")]
-pub struct EventTooLarge {
+#[error("{problem}")]
+pub struct BadEvent {
     /// Its index in the block of events.
     pub event: usize,
-    reason: String,
+    pub(crate) problem: String,
 }
 
-/// Receives the work of [`combine`].
+impl BadEvent {
+    fn too_large(event: usize, reason: &str) -> Self {
+        Self { event, problem: format!("{reason}; tighten the cuts on its daughters or its mass") }
+    }
+}
+
+/// Receives the work of a [`Combiner`].
 pub trait CombineSink {
-    /// Takes all candidates of some events. They come in the order of their events.
-    fn candidates(&mut self, found: &Candidates);
+    /// Takes all candidates of some collisions. They come in the order of their events.
+    fn candidates(&mut self, found: &Candidates) -> Result<(), BadEvent>;
 
     /// Called some tens of times a second during a long search.
     fn progress(&mut self) {}
@@ -55,58 +61,76 @@ impl Counted {
     }
 }
 
-/// Finds the candidates of one vertex of `selection` in `events`.
-///
-/// `earlier` holds the candidates of each vertex before it, and `flow` has a count for each line of the selection.
-pub fn combine(
-    selection: &Selection,
-    events: &Events,
-    earlier: &[Candidates],
-    flow: &mut [Passed],
-    sink: &mut dyn CombineSink,
-) -> Result<(), EventTooLarge> {
-    let vertex = &selection.vertices[earlier.len()];
-    let mut tracks: Vec<_> = vertex.filters.iter().map(|filter| List::of_tracks(filter, events, flow)).collect();
-    let lists = vertex.sources.iter().enumerate().map(|(number, source)| {
-        let mut list = match *source {
-            Source::Tracks { filter, side } => std::mem::take(&mut tracks[filter][side]),
-            Source::Candidates { vertex, variant } => List::of_candidates(
-                &earlier[vertex],
-                variant,
-                &selection.vertices[vertex].variants[variant].decay,
-                events,
-            ),
-        };
-        if vertex.variants.iter().any(|variant| variant.daughters[0] == number) {
-            list.fill_events();
-        }
-        list
-    });
-    let lists: Vec<List> = lists.collect();
-    let found = Candidates::new(vertex.tracks(), USUAL_CANDIDATES);
-    let mut search = Search { lists: &lists, flow, sink, found, group_start: 0, events_found: 0, unreported: 0 };
-    let (mut group, mut combinations) = (0..0, 0.0);
-    for (event, more) in combinations_by_event(&vertex.variants, &lists, events.count()).into_iter().enumerate() {
-        if more > COMBINATIONS_MAX {
-            let particle = vertex.variants[0].decay.particle;
-            let reason =
-                format!("it has {more:.1e} combinations for {particle}, and the limit is {COMBINATIONS_MAX:.0e}");
-            return Err(EventTooLarge { event, reason });
-        }
-        if combinations + more > GROUP_COMBINATIONS {
-            search.group(&vertex.variants, group)?;
-            (group, combinations) = (event..event, 0.0);
-        }
-        (group.end, combinations) = (event + 1, combinations + more);
+/// Runs steps on one block of events. All must come after the same steps.
+pub struct Combiner<'a> {
+    events: &'a Events<'a>,
+    earlier: &'a [Candidates],
+    lists: Lists<'a>,
+}
+
+impl<'a> Combiner<'a> {
+    /// `earlier` holds what each of the steps before has found in `events`.
+    pub fn new(events: &'a Events<'a>, earlier: &'a [Candidates]) -> Self {
+        Self { events, earlier, lists: Lists::default() }
     }
-    search.group(&vertex.variants, group)?;
-    search.deliver(1);
-    search.flow[vertex.events_line].add(events.count(), search.events_found);
-    Ok(())
+
+    /// Finds the candidates of `step`. `flow` has a count for each of its lines.
+    pub fn run(&mut self, step: &'a Step, flow: &mut [Passed], sink: &mut dyn CombineSink) -> Result<(), BadEvent> {
+        let (events, mut found) = (self.events, Candidates::new(step.tracks(), USUAL_CANDIDATES));
+        let vertex = match &step.work {
+            Work::Vertex(vertex) => vertex,
+            Work::Events(tests) => {
+                let all = Vec::from_iter(0..events.count() as u32);
+                let subject = Combinations { events, event_of: &all, tracks: &[], masses: &[], momenta: None };
+                found.events.clone_from(&all);
+                tests.iter().for_each(|counted| counted.apply(&subject, &mut found.events, flow));
+                found.variants.resize(found.len(), 0);
+                return if found.is_empty() { Ok(()) } else { sink.candidates(&found) };
+            }
+        };
+        let lists = self.lists_for(vertex, flow);
+        let mut search =
+            Search { events, lists: &lists, flow, sink, found, group_start: 0, events_found: 0, unreported: 0 };
+        let (mut group, mut combinations) = (0..0, 0.0);
+        for (event, more) in combinations_by_event(&vertex.variants, &lists, events.count()).into_iter().enumerate() {
+            if more > COMBINATIONS_MAX {
+                let particle = vertex.variants[0].decay.particle;
+                let reason =
+                    format!("it has {more:.1e} combinations for {particle}, and the limit is {COMBINATIONS_MAX:.0e}");
+                return Err(BadEvent::too_large(event, &reason));
+            }
+            if combinations + more > GROUP_COMBINATIONS
+                && event > 0
+                && events.collisions[event] != events.collisions[event - 1]
+            {
+                search.group(&vertex.variants, group)?;
+                (group, combinations) = (event..event, 0.0);
+            }
+            (group.end, combinations) = (event + 1, combinations + more);
+        }
+        search.group(&vertex.variants, group)?;
+        search.deliver(1)?;
+        search.flow[step.lines - 1].add(events.count(), search.events_found);
+        Ok(())
+    }
+
+    /// The list of each of the vertex's sources.
+    fn lists_for(&mut self, vertex: &'a Vertex, flow: &mut [Passed]) -> Vec<&List> {
+        let Self { events, earlier, lists } = self;
+        let firsts = Vec::from_iter(vertex.filters.iter().map(|filter| lists.of_tracks(filter, events, flow)));
+        let indexes = Vec::from_iter(vertex.sources.iter().map(|source| match *source {
+            Source::Tracks { filter, side } => firsts[filter] + side,
+            Source::Candidates { step, variant, ref decay } => {
+                lists.of_candidates((step, variant), &earlier[step], decay, events)
+            }
+        }));
+        vertex.variants.iter().for_each(|variant| lists.all[indexes[variant.daughters[0]]].fill_events());
+        indexes.into_iter().map(|index| &lists.all[index]).collect()
+    }
 }
 
 /// For each event, the most combinations that any level of its search can hold, summed over the variants.
-fn combinations_by_event(variants: &[Variant], lists: &[List], events: usize) -> Vec<f64> {
+fn combinations_by_event(variants: &[Variant], lists: &[&List], events: usize) -> Vec<f64> {
     let mut totals = vec![0.0; events];
     for variant in variants {
         let (mut products, mut most) = (vec![1.0; events], vec![0.0; events]);
@@ -125,7 +149,8 @@ fn combinations_by_event(variants: &[Variant], lists: &[List], events: usize) ->
 }
 
 struct Search<'a> {
-    lists: &'a [List],
+    events: &'a Events<'a>,
+    lists: &'a [&'a List],
     flow: &'a mut [Passed],
     sink: &'a mut dyn CombineSink,
     found: Candidates,
@@ -136,7 +161,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn group(&mut self, variants: &[Variant], events: Range<usize>) -> Result<(), EventTooLarge> {
+    fn group(&mut self, variants: &[Variant], events: Range<usize>) -> Result<(), BadEvent> {
         self.group_start = self.found.len();
         for (number, variant) in (0..).zip(variants) {
             let first = &self.lists[variant.daughters[0]];
@@ -144,16 +169,16 @@ impl Search<'_> {
             self.extend(variant, number, 1, &first.particles, entries, Order::AfterItself)?;
         }
         self.found.sort_from(self.group_start);
-        self.deliver(DELIVERY);
-        Ok(())
+        self.deliver(DELIVERY)
     }
 
-    fn deliver(&mut self, least: usize) {
+    fn deliver(&mut self, least: usize) -> Result<(), BadEvent> {
         if self.found.len() >= least {
             self.events_found += 1 + self.found.events.windows(2).filter(|pair| pair[0] != pair[1]).count();
-            self.sink.candidates(&self.found);
+            self.sink.candidates(&self.found)?;
             self.found.clear();
         }
+        Ok(())
     }
 
     /// Adds daughter number `level` to `entries` of `left`, which hold the daughters before it.
@@ -165,7 +190,7 @@ impl Search<'_> {
         left: &Particles,
         entries: Range<u32>,
         order_if_identical: Order,
-    ) -> Result<(), EventTooLarge> {
+    ) -> Result<(), BadEvent> {
         let lists = self.lists;
         let (right, still_to_add) = (&lists[variant.daughters[level]], &variant.decay.daughters[level + 1..]);
         let identical = variant.daughters[level] == variant.daughters[level - 1];
@@ -197,28 +222,36 @@ impl Search<'_> {
         left: &Particles,
         right: &Particles,
         pairs: &Pairs,
-    ) -> Result<(), EventTooLarge> {
+    ) -> Result<(), BadEvent> {
         let (lefts, rights) = pairs.indexes();
         let mothers = Momenta::of_pairs(&left.momenta, lefts, &right.momenta, rights);
         let mut rows = Vec::from_iter(0..lefts.len() as u32);
         // The pairs that the search passed over failed the test on the mass.
         self.flow[variant.tests[0].line].reached += pairs.tested - rows.len() as u64;
-        variant.tests.iter().for_each(|counted| counted.apply(&mothers, &mut rows, self.flow));
-        let (reached, tracks) = (rows.len(), joint_tracks(left, lefts, right, rights));
+        let (tracks, event_of) = (joint_tracks(left, lefts, right, rights), gather(&left.events, lefts));
+        let subject = Combinations {
+            events: self.events,
+            event_of: &event_of,
+            tracks: &tracks,
+            masses: &variant.masses,
+            momenta: Some(&mothers),
+        };
+        variant.tests.iter().for_each(|counted| counted.apply(&subject, &mut rows, self.flow));
+        let reached = rows.len();
         retain_distinct(&mut rows, &tracks, left.tracks.len());
         self.flow[variant.distinct_line].add(reached, rows.len());
         let found = &mut self.found;
-        found.events.extend(rows.iter().map(|&row| left.events[lefts[row as usize] as usize]));
+        found.events.extend(rows.iter().map(|&row| event_of[row as usize]));
         found.variants.resize(found.events.len(), number);
         found.masses.extend(mothers.map(&rows, momenta::mass_squared).into_iter().map(momenta::mass));
         for (kept, column) in found.tracks.iter_mut().zip(&tracks) {
             kept.extend(rows.iter().map(|&row| column[row as usize]));
         }
-        // Only a group of one event can get this far.
+        // Only a group of one collision can get this far.
         if found.len() - self.group_start > CANDIDATES_MAX {
             let reason =
                 format!("it has more candidates for {} than the limit of {CANDIDATES_MAX}", variant.decay.particle);
-            return Err(EventTooLarge { event: found.events[self.group_start] as usize, reason });
+            return Err(BadEvent::too_large(found.events[self.group_start] as usize, &reason));
         }
         Ok(())
     }

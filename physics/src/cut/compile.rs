@@ -2,19 +2,48 @@
 
 use std::ops::Range;
 
+use super::focus::Focus;
 use super::lexer::Token;
 use super::parser::{Node, Syntax, parse};
 use super::{Binary, Clause, Interval, Number, Primitive, Test, Unary, functor};
-use crate::error::nearest;
+use crate::descriptor::Places;
 use crate::{Decay, Particle, SyntaxError, Units};
+
+/// The stored columns that some selections read, as their cuts name them.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Columns {
+    /// Those with a value for each track.
+    pub of_tracks: Vec<String>,
+    /// Those with one for each event.
+    pub of_events: Vec<String>,
+}
 
 /// What a cut is compiled for.
 pub(crate) struct Scope<'a> {
-    pub subject: &'a Decay,
+    /// A particle as it is written, its place in the descriptor, and all the places. `None` for a whole event.
+    pub subject: Option<(&'a Decay, usize, &'a Places)>,
     /// The input's units, which stored columns are in too.
     pub units: Units,
     /// The stored columns read so far. New ones are added.
-    pub columns: &'a mut Vec<String>,
+    pub columns: &'a mut Columns,
+}
+
+/// An expression whose value is wanted. If it has a unit, that is MeV.
+pub(crate) fn compile_number(text: &str, scope: Scope) -> Result<Number, SyntaxError> {
+    Compiler::new(text, scope).value_or_indicator(&parse(text)?).map(|value| value.number)
+}
+
+/// A mass such as `1.8 GeV`, in MeV.
+pub(crate) fn constant_mass(text: &str) -> Result<f64, SyntaxError> {
+    let scope = Scope { subject: None, units: Units::MeV, columns: &mut Columns::default() };
+    match Compiler::new(text, scope).value(&parse(text)?)? {
+        Value { number: Number::Constant(mass), power, .. }
+            if mass.is_finite() && (power == Some(1) || mass == 0.0) =>
+        {
+            Ok(mass)
+        }
+        _ => Err(SyntaxError::new(text, 0..text.len(), "write a mass with its unit, as in 1820 MeV")),
+    }
 }
 
 pub(crate) fn compile(text: &str, scope: Scope) -> Result<Vec<Clause>, SyntaxError> {
@@ -24,7 +53,7 @@ pub(crate) fn compile(text: &str, scope: Scope) -> Result<Vec<Clause>, SyntaxErr
             _ => into.push(node),
         }
     }
-    let (mut nodes, mut compiler) = (Vec::new(), Compiler { text, scope });
+    let (mut nodes, mut compiler) = (Vec::new(), Compiler::new(text, scope));
     clauses(parse(text)?, &mut nodes);
     let clause = |node: &Node| {
         let text = text[node.span.clone()].split_whitespace().collect::<Vec<_>>().join(" ");
@@ -36,21 +65,33 @@ pub(crate) fn compile(text: &str, scope: Scope) -> Result<Vec<Clause>, SyntaxErr
 /// A number with its power of energy. That is unknown once a stored column takes part; the number is then in the
 /// input's units, and is converted when it meets one whose power is known.
 #[derive(Clone)]
-struct Value {
-    number: Number,
-    power: Option<i32>,
-    span: Range<usize>,
+pub(super) struct Value {
+    pub number: Number,
+    pub power: Option<i32>,
+    pub span: Range<usize>,
 }
 
-struct Compiler<'a> {
+/// A sum over daughters repeats its operand, and such sums can be nested. This bounds what they grow to.
+const VALUES_MAX: usize = 20_000;
+
+pub(super) struct Compiler<'a> {
     text: &'a str,
-    scope: Scope<'a>,
+    /// What names are about, here in the expression.
+    pub focus: Focus<'a>,
+    units: Units,
+    columns: &'a mut Columns,
+    values: usize,
 }
 
-type Compiled<T> = Result<T, SyntaxError>;
+pub(super) type Compiled<T> = Result<T, SyntaxError>;
 
-impl Compiler<'_> {
-    fn error<T>(&self, span: &Range<usize>, message: impl Into<String>) -> Compiled<T> {
+impl<'a> Compiler<'a> {
+    fn new(text: &'a str, Scope { subject, units, columns }: Scope<'a>) -> Self {
+        let focus = subject.map_or(Focus::Event, |(decay, place, places)| Focus::on(decay, place, places));
+        Self { text, focus, units, columns, values: 0 }
+    }
+
+    pub fn error<T>(&self, span: &Range<usize>, message: impl Into<String>) -> Compiled<T> {
         Err(SyntaxError::new(self.text, span.clone(), message))
     }
 
@@ -76,9 +117,16 @@ impl Compiler<'_> {
             }
             Syntax::Call("in_range", _) => return self.error(&node.span, "write in_range(low, value, high)"),
             _ => {
-                // A flag in the input is a condition by itself.
+                // A flag in the input is a condition by itself, and so is a daughter's condition.
                 let value = self.value(node)?;
-                if !matches!((&value.number, value.power), (Number::Primitive(Primitive::Stored(_)), None)) {
+                if let Number::Indicator(_) = value.number
+                    && let Syntax::Call(name, arguments) = &node.syntax
+                {
+                    return self.on_child(name, arguments, &node.span, |compiler, inner| compiler.test(inner, negated));
+                }
+                let is_stored = |primitive| matches!(primitive, Primitive::Stored(_) | Primitive::OfEvent(_));
+                if !matches!((&value.number, value.power), (&(Number::Primitive(p) | Number::Of(_, p)), None) if is_stored(p))
+                {
                     return self.error(&node.span, "this is a number, not a condition; compare it, as in PT > 250 MeV");
                 }
                 return Ok(compare(value.number, "!=", Number::Constant(0.0), negated));
@@ -98,12 +146,16 @@ impl Compiler<'_> {
         }
     }
 
-    fn value(&mut self, node: &Node) -> Compiled<Value> {
+    pub fn value(&mut self, node: &Node) -> Compiled<Value> {
         let span = &node.span;
+        self.values += 1;
+        if self.values > VALUES_MAX {
+            return self.error(span, format!("this grows to over {VALUES_MAX} terms; nest fewer sums"));
+        }
         let (number, power) = match &node.syntax {
             &Syntax::Atom(Token::Number(number)) => (Number::Constant(number), Some(0)),
             Syntax::Atom(Token::Name(name)) => self.name(name, span)?,
-            Syntax::Atom(Token::Column(name)) => (self.stored(name, span)?, None),
+            Syntax::Atom(Token::Column(name)) => (self.stored(name), None),
             Syntax::Atom(Token::Quoted(name)) => (Number::Constant(self.particle(name, span)?.id().into()), Some(0)),
             Syntax::Measure(number, unit) => match functor::unit(unit) {
                 Some((size, power)) => (Number::Constant(number * size), Some(power)),
@@ -136,89 +188,62 @@ impl Compiler<'_> {
         Ok(Value { number, power, span: span.clone() })
     }
 
-    fn particle(&self, name: &str, span: &Range<usize>) -> Compiled<Particle> {
+    pub fn particle(&self, name: &str, span: &Range<usize>) -> Compiled<Particle> {
         Particle::named(name).or_else(|message| self.error(span, message))
     }
 
-    fn name(&mut self, name: &str, span: &Range<usize>) -> Compiled<(Number, Option<i32>)> {
+    /// A condition counts as 1 where it holds, and else as 0.
+    pub fn value_or_indicator(&mut self, node: &Node) -> Compiled<Value> {
+        match node.syntax {
+            Syntax::Not(_) | Syntax::All(_) | Syntax::Any(_) | Syntax::Comparison(..) | Syntax::Call("in_range", _) => {
+                let number = Number::Indicator(Box::new(self.test(node, false)?));
+                Ok(Value { number, power: Some(0), span: node.span.clone() })
+            }
+            _ => self.value(node),
+        }
+    }
+
+    pub fn name(&mut self, name: &str, span: &Range<usize>) -> Compiled<(Number, Option<i32>)> {
         let functor = name.strip_prefix("F.").unwrap_or(name);
         if let Some((size, power)) = functor::unit(name) {
             return Ok((Number::Constant(size), Some(power)));
         }
-        if let Some((number, power)) = functor::quantity(functor, self.scope.subject) {
+        if let Some((number, power)) = self.focus.functor(functor).or_else(|problem| self.error(span, problem))? {
             return Ok((number, Some(power)));
         }
         self.refuse_vertex_functor(functor, span)?;
         match functor::identification_column(functor) {
-            Some(column) => Ok((self.stored(&column, span)?, Some(0))),
-            None => Ok((self.stored(name, span)?, functor::is_identification(name).then_some(0))),
+            Some(_) if !self.focus.is_track() => {
+                self.error(span, format!("only a track has this; cut on the daughters, or write MIN({name})"))
+            }
+            Some(column) => Ok((self.stored(&column), Some(0))),
+            None => Ok((self.stored(name), functor::is_identification(name).then_some(0))),
         }
     }
 
-    fn refuse_vertex_functor(&self, name: &str, span: &Range<usize>) -> Compiled<()> {
+    pub fn refuse_vertex_functor(&self, name: &str, span: &Range<usize>) -> Compiled<()> {
         if functor::needs_vertices(name) {
-            let way_out = "cut on a stored column of the tracks instead, such as ipChi2 > 9";
+            let way_out = format!("cut on a stored column instead, such as ipChi2 > 9, or `{name}` in backticks");
             return self.error(span, format!("{name} needs a vertex fit, which momenta cannot give; {way_out}"));
         }
         Ok(())
     }
 
-    fn stored(&mut self, column: &str, span: &Range<usize>) -> Compiled<Number> {
-        let Scope { subject, columns, .. } = &mut self.scope;
-        if !subject.is_track() {
-            let particle = subject.particle;
-            let hint = nearest(column, ["M", "MASS", "P", "PT", "ETA", "PHI"].map(|name| (name, name)))
-                .map_or("cut on its daughters instead".to_owned(), |name| format!("did you mean {name}?"));
-            return self.error(span, format!("this is not a functor, and {particle} has no stored columns; {hint}"));
-        }
-        let index = columns.iter().position(|known| known == column).unwrap_or_else(|| {
-            columns.push(column.to_owned());
-            columns.len() - 1
-        });
-        Ok(Number::Primitive(Primitive::Stored(index)))
-    }
-
-    fn call(&mut self, name: &str, arguments: &[Node], span: &Range<usize>) -> Compiled<Value> {
-        let name = name.strip_prefix("F.").unwrap_or(name);
-        self.refuse_vertex_functor(name, span)?;
-        let unary = functor::UNARY.iter().find(|(known, _)| *known == name);
-        let binary = functor::BINARY.iter().find(|(known, _)| *known == name);
-        match (name, unary, binary, arguments) {
-            (_, Some(&(_, op)), _, [operand]) => self.value(operand).and_then(|value| self.unary(op, value, span)),
-            (_, _, Some(&(_, op)), [left, right]) => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
-                Ok(Value { span: span.clone(), ..self.binary(op, left, right)? })
-            }
-            ("DMASS" | "DAMASS" | "ADMASS" | "ADAMASS", _, _, [from]) => {
-                let centre = match from.syntax {
-                    Syntax::Atom(Token::Quoted(particle)) => {
-                        let number = Number::Constant(self.particle(particle, &from.span)?.mass());
-                        Value { number, power: Some(1), span: from.span.clone() }
-                    }
-                    _ => self.value(from)?,
-                };
-                let (number, power) = self.name("M", span)?;
-                let difference = self.binary(Binary::Subtract, Value { number, power, span: span.clone() }, centre)?;
-                let difference = Value { span: span.clone(), ..difference };
-                if name.starts_with('A') { self.unary(Unary::Abs, difference, span) } else { Ok(difference) }
-            }
-            (_, Some(_), ..) | ("DMASS" | "DAMASS" | "ADMASS" | "ADAMASS", ..) => {
-                self.error(span, format!("{name} takes one argument"))
-            }
-            (_, _, Some(_), _) => self.error(span, format!("{name} takes two arguments")),
-            _ => {
-                let names = functor::UNARY.iter().map(|op| op.0).chain(functor::BINARY.iter().map(|op| op.0));
-                let names: Vec<_> = ["in_range", "ADMASS", "DMASS"].into_iter().chain(names).collect();
-                let hint = match nearest(name, names.iter().map(|&name| (name, name))) {
-                    Some(name) => format!("did you mean {name}?"),
-                    None => format!("the functions are {}", names.join(", ")),
-                };
-                self.error(span, format!("unknown function; {hint}"))
-            }
+    /// A track's column, or for anything else its event's.
+    fn stored(&mut self, column: &str) -> Number {
+        let index = |columns: &mut Vec<String>| {
+            columns.iter().position(|known| known == column).unwrap_or_else(|| {
+                columns.push(column.to_owned());
+                columns.len() - 1
+            })
+        };
+        match self.focus.is_track() {
+            true => self.focus.load(Primitive::Stored(index(&mut self.columns.of_tracks))),
+            false => Number::Primitive(Primitive::OfEvent(index(&mut self.columns.of_events))),
         }
     }
 
-    fn unary(&self, op: Unary, Value { number, power, .. }: Value, span: &Range<usize>) -> Compiled<Value> {
+    pub fn unary(&self, op: Unary, Value { number, power, .. }: Value, span: &Range<usize>) -> Compiled<Value> {
         let power = match (op, power) {
             (Unary::Negate | Unary::Abs, _) | (Unary::Sqrt, None) => power,
             (Unary::Sqrt, Some(power)) if power % 2 == 0 => Some(power / 2),
@@ -228,7 +253,7 @@ impl Compiler<'_> {
         Ok(Value { number: number.unary(op), power, span: span.clone() })
     }
 
-    fn binary(&self, op: Binary, left: Value, right: Value) -> Compiled<Value> {
+    pub fn binary(&self, op: Binary, left: Value, right: Value) -> Compiled<Value> {
         let span = left.span.start..right.span.end.max(left.span.end);
         let (left, right, power) = match (op, left.power, right.power, &right.number) {
             (Binary::Add | Binary::Subtract | Binary::Min | Binary::Max, ..) => self.align(left, right)?,
@@ -246,7 +271,7 @@ impl Compiler<'_> {
     }
 
     fn input_unit(&self, power: i32) -> Number {
-        Number::Constant(libm::pow(self.scope.units.mev(), power.into()))
+        Number::Constant(libm::pow(self.units.mev(), power.into()))
     }
 
     fn in_input_units(&self, value: Value) -> Number {

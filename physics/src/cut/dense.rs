@@ -45,9 +45,9 @@ impl TrackSet {
         self.len = dispatch!(Level::new(), _ => count(&self.words));
     }
 
-    /// The rows of the tracks of one charge, and for each of `offsets` how many of those are before it.
-    pub fn of_charge(&self, charges: &[i8], positive: bool, offsets: &[u32]) -> (Vec<u32>, Vec<u32>) {
-        dispatch!(Level::new(), simd => of_charge(simd, self.words.clone(), charges, positive, offsets))
+    /// The rows of the tracks that have one of two `wanted` charges, and for each of `offsets` how many are before it.
+    pub fn of_charge(&self, charges: &[i8], wanted: [i8; 2], offsets: &[u32]) -> (Vec<u32>, Vec<u32>) {
+        dispatch!(Level::new(), simd => of_charge(simd, self.words.clone(), charges, wanted, offsets))
     }
 }
 
@@ -75,7 +75,7 @@ fn of_charge<S: Simd>(
     simd: S,
     mut words: Vec<u64>,
     charges: &[i8],
-    positive: bool,
+    wanted: [i8; 2],
     offsets: &[u32],
 ) -> (Vec<u32>, Vec<u32>) {
     let (whole, rest) = charges.as_chunks::<64>();
@@ -83,7 +83,7 @@ fn of_charge<S: Simd>(
     last[..rest.len()].copy_from_slice(rest);
     for (index, (word, before)) in words.iter_mut().zip(&mut before).enumerate() {
         let charges = i8x64::from_slice(simd, whole.get(index).unwrap_or(&last));
-        *word &= if positive { charges.simd_gt(0) } else { charges.simd_lt(0) }.to_bitmask();
+        *word &= (charges.simd_eq(wanted[0]) | charges.simd_eq(wanted[1])).to_bitmask();
         (*before, total) = (total, total + word.count_ones());
     }
     let mut ranks = offsets.to_vec();
@@ -160,15 +160,19 @@ fn sift_squares<S: Simd, T: Real, const N: usize>(
 #[simd]
 fn retain<S: Simd>(simd: S, words: &mut [u64], test: &Test, tracks: &Tracks) -> bool {
     use Numbers::{F32, F64};
-    let (&Test::Within(Number::Primitive(primitive), interval), scale) = (test, tracks.events.scale) else {
+    let (&Test::Within(Number::Primitive(primitive), interval), scale) = (test, tracks.events.momentum.scale) else {
         return false;
     };
-    match (primitive, tracks.events.momentum) {
+    let is_polar = tracks.events.momentum.is_polar;
+    match (primitive, tracks.events.momentum.axes) {
+        (Primitive::PtSquared, [F32(pt), ..]) if is_polar => sift_squares(simd, words, [pt], scale, interval),
+        (Primitive::PtSquared, [F64(pt), ..]) if is_polar => sift_squares(simd, words, [pt], scale, interval),
+        (Primitive::PSquared, _) if is_polar => return false,
         (Primitive::PtSquared, [F32(x), F32(y), _]) => sift_squares(simd, words, [x, y], scale, interval),
         (Primitive::PtSquared, [F64(x), F64(y), _]) => sift_squares(simd, words, [x, y], scale, interval),
         (Primitive::PSquared, [F32(x), F32(y), F32(z)]) => sift_squares(simd, words, [x, y, z], scale, interval),
         (Primitive::PSquared, [F64(x), F64(y), F64(z)]) => sift_squares(simd, words, [x, y, z], scale, interval),
-        (Primitive::Stored(column), _) => match (tracks.events.stored[column], interval.narrowed()) {
+        (Primitive::Stored(column), _) => match (tracks.events.of_tracks[column], interval.narrowed()) {
             (F32(values), (low, high)) => sift(
                 words,
                 [values],

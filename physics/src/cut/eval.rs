@@ -5,44 +5,9 @@ use fearless_simd::{Level, dispatch, f64x8, mask32x8, u32x8};
 use fearless_simd_macros::simd;
 
 use super::dense::bits_within;
-use super::{Binary, Interval, Number, Primitive, Test, Unary};
-use crate::Events;
-use crate::momenta::{self, Momenta};
-
-/// Particles that a cut can be applied to.
-pub(crate) trait Subject {
-    fn load(&self, primitive: Primitive, rows: &[u32]) -> Vec<f64>;
-}
-
-/// Tracks under one mass hypothesis.
-pub(crate) struct Tracks<'a> {
-    pub events: &'a Events<'a>,
-    pub mass: f64,
-}
-
-impl Subject for Tracks<'_> {
-    fn load(&self, primitive: Primitive, rows: &[u32]) -> Vec<f64> {
-        let Events { momentum, scale, stored, .. } = self.events;
-        match primitive {
-            Primitive::Stored(column) => stored[column].gather(rows, 1.0),
-            Primitive::Component(axis @ 0..3) => momentum[axis].gather(rows, *scale),
-            _ => Momenta::of_tracks(*momentum, *scale, rows, self.mass)
-                .load(primitive, &Vec::from_iter(0..rows.len() as u32)),
-        }
-    }
-}
-
-impl Subject for Momenta {
-    fn load(&self, primitive: Primitive, rows: &[u32]) -> Vec<f64> {
-        match primitive {
-            Primitive::Component(axis) => self.component(rows, axis),
-            Primitive::PtSquared => self.map(rows, |[x, y, ..]| x * x + y * y),
-            Primitive::PSquared => self.map(rows, |[x, y, z, _]| x * x + y * y + z * z),
-            Primitive::MassSquared => self.map(rows, momenta::mass_squared),
-            Primitive::Stored(_) => unreachable!("only cuts on tracks compile with stored columns"),
-        }
-    }
-}
+use super::subject::{helicity, load_part, opening, over_tracks};
+use super::{Binary, Interval, Number, Subject, Test, Unary};
+use crate::momenta;
 
 impl Unary {
     #[inline(always)]
@@ -57,7 +22,6 @@ impl Unary {
             Self::Exp => libm::exp(x),
             Self::Sin => libm::sin(x),
             Self::Cos => libm::cos(x),
-            Self::Asinh => libm::asinh(x),
             Self::Atanh => libm::atanh(x),
         }
     }
@@ -110,7 +74,7 @@ fn map_binary<S: Simd>(_: S, op: Binary, values: &mut [f64], right: &[f64]) {
 }
 
 impl Number {
-    /// The value for each of `rows`.
+    /// The value for each of `rows`, which ascend.
     pub fn evaluate(&self, subject: &dyn Subject, rows: &[u32]) -> Vec<f64> {
         match self {
             Self::Constant(value) => vec![*value; rows.len()],
@@ -125,6 +89,16 @@ impl Number {
                 dispatch!(Level::new(), simd => map_binary(simd, *op, &mut values, &right));
                 values
             }
+            Self::Of(part, primitive) => load_part(subject, part, *primitive, rows),
+            Self::Opening(parts) => opening(subject, parts, rows),
+            Self::Helicity(parts) => helicity(subject, parts, rows),
+            Self::Indicator(test) => {
+                let mut passed = rows.to_vec();
+                test.retain(subject, &mut passed);
+                let mut passed = passed.iter().peekable();
+                rows.iter().map(|row| f64::from(u8::from(passed.next_if_eq(&row).is_some()))).collect()
+            }
+            Self::OverTracks(op, number) => over_tracks(subject, *op, number, rows),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The names that a cut may use, in LoKi's and ThOr's spellings.
 
 use super::{Binary, Number, Primitive, Unary};
-use crate::Decay;
 
 /// Functors that need track positions, covariances or primary vertices.
 const NEED_VERTICES: [&str; 19] = [
@@ -72,11 +71,18 @@ pub fn is_identification(column: &str) -> bool {
     identification_column(&column.to_uppercase()).is_some()
 }
 
-/// A kinematic functor of `subject`, and its power of energy.
-pub(crate) fn quantity(name: &str, subject: &Decay) -> Option<(Number, i32)> {
-    let component = |axis| Number::Primitive(Primitive::Component(axis));
-    let magnitude = |square| Number::Primitive(square).unary(Unary::Magnitude);
-    let constant = |value: i32| Number::Constant(value.into());
+/// The functor that `name` may be a slip for.
+pub fn functor_like(name: &str) -> Option<&'static str> {
+    const FUNCTORS: [&str; 9] = ["M", "MASS", "E", "P", "PT", "ETA", "PHI", "ENERGY", "NTRACKS"];
+    let is_near =
+        |functor: &&str| strsim::damerau_levenshtein(&name.to_uppercase(), functor) <= usize::from(functor.len() > 3);
+    FUNCTORS.into_iter().filter(|_| name.len() < 16).find(is_near)
+}
+
+/// A kinematic functor, and its power of energy. `load` makes a number of what the particle is asked for directly.
+pub(crate) fn quantity(name: &str, load: impl Fn(Primitive) -> Number) -> Option<(Number, i32)> {
+    let component = |axis| load(Primitive::Component(axis));
+    let magnitude = |square| load(square).unary(Unary::Magnitude);
     Some(match name {
         "PX" => (component(0), 1),
         "PY" => (component(1), 1),
@@ -84,14 +90,10 @@ pub(crate) fn quantity(name: &str, subject: &Decay) -> Option<(Number, i32)> {
         "E" | "PE" | "ENERGY" => (component(3), 1),
         "P" | "AP" => (magnitude(Primitive::PSquared), 1),
         "PT" | "APT" => (magnitude(Primitive::PtSquared), 1),
-        "M" | "MM" | "AM" | "MASS" if subject.is_track() => (Number::Constant(subject.particle.mass()), 1),
         "M" | "MM" | "AM" | "MASS" => (magnitude(Primitive::MassSquared), 1),
-        "ETA" => (component(2).binary(Binary::Divide, magnitude(Primitive::PtSquared)).unary(Unary::Asinh), 0),
+        "ETA" => (load(Primitive::Eta), 0),
         "Y" | "RAPIDITY" => (component(2).binary(Binary::Divide, component(3)).unary(Unary::Atanh), 0),
-        "PHI" => (component(1).binary(Binary::Atan2, component(0)), 0),
-        "Q" | "CHARGE" => (constant(subject.charge()), 0),
-        "ID" => (constant(subject.particle.id()), 0),
-        "ABSID" => (constant(subject.particle.id().abs()), 0),
+        "PHI" => (load(Primitive::Phi), 0),
         _ => return None,
     })
 }

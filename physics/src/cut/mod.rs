@@ -1,17 +1,21 @@
 //! The cut language: text, to a syntax tree, to tests on intervals, to the rows that pass.
 
+mod calls;
 mod compile;
 mod dense;
 mod eval;
+mod focus;
 mod functor;
 mod lexer;
 mod parser;
+mod subject;
 
-pub(crate) use compile::{Scope, compile};
+pub use compile::Columns;
+pub(crate) use compile::{Scope, compile, compile_number, constant_mass};
 pub(crate) use dense::{Real, TrackSet, bits_within};
-pub(crate) use eval::{Subject, Tracks};
-pub use functor::is_identification;
 pub(crate) use functor::quantity;
+pub use functor::{functor_like, is_identification};
+pub(crate) use subject::{Combinations, Subject, Tracks};
 
 /// A closed interval. A strict bound is the next number inside, which is exact.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -71,9 +75,19 @@ pub(crate) enum Primitive {
     PtSquared,
     PSquared,
     MassSquared,
-    /// An index into the selection's columns.
+    Eta,
+    Phi,
+    /// The sign of a track's charge, where no hypothesis fixes it.
+    Charge,
+    /// An index into the columns of tracks.
     Stored(usize),
+    /// An index into the columns of events.
+    OfEvent(usize),
+    TracksInEvent,
 }
+
+/// Some of the tracks of a combination: each one's place in it, and the mass that it is taken to have.
+pub(crate) type Part = Vec<(usize, f64)>;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Unary {
@@ -87,7 +101,6 @@ pub(crate) enum Unary {
     Exp,
     Sin,
     Cos,
-    Asinh,
     Atanh,
 }
 
@@ -110,6 +123,16 @@ pub(crate) enum Number {
     Primitive(Primitive),
     Unary(Unary, Box<Number>),
     Binary(Binary, Box<[Number; 2]>),
+    /// That of the sum of some of its tracks.
+    Of(Part, Primitive),
+    /// The angle between two parts.
+    Opening(Box<[Part; 2]>),
+    /// The cosine of the helicity angle of a part, given its mother and its grandmother. An empty one is the laboratory.
+    Helicity(Box<[Part; 3]>),
+    /// 1 if the test passes, else 0.
+    Indicator(Box<Test>),
+    /// The sum, the least or the greatest over the usable tracks of its event.
+    OverTracks(Binary, Box<Number>),
 }
 
 /// A condition with its negations pushed into the intervals. So a NaN fails a comparison and its negation alike.

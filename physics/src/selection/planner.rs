@@ -1,180 +1,215 @@
-//! Compiles a descriptor and its cuts into vertices, and lays out the cut flow.
+//! Compiles a recipe into steps, and lays out the cut flow.
 
 use std::collections::BTreeSet;
 
-use super::{Counted, CutLine, Selection, Source, TrackFilter, Variant, Vertex};
+use super::finish::Finishing;
+use super::targets::{Cut, Target, resolve, serving};
+use super::{Counted, CutLine, Recipe, Selection, Source, Step, TrackFilter, Variant, Vertex, Work};
 use crate::cut::{self, Clause, Scope, Test};
-use crate::{Decay, Particle, SelectionError, SyntaxError, Units};
+use crate::descriptor::Places;
+use crate::{Columns, Decay, FitModel, Section, SelectionError, Units};
 
-pub(super) fn plan(descriptor: &str, sets: &[&[(String, String)]], units: Units) -> Result<Selection, SelectionError> {
-    let cuts = &sets.concat();
-    let decays = Decay::parse(descriptor).map_err(SelectionError::Decay)?;
-    let present: BTreeSet<Particle> = decays.iter().flat_map(Decay::nodes).map(|node| node.particle).collect();
-    let particles = cuts.iter().enumerate().map(|(index, (name, _))| {
-        cut_particle(name, &present).map_err(|message| {
-            let error = SyntaxError::new(name, 0..name.len(), message);
-            SelectionError::Cut { index, particle: name.clone(), error }
-        })
-    });
-    let set_of_each = sets.iter().enumerate().flat_map(|(set, cuts)| std::iter::repeat_n(set, cuts.len()));
-    let particles = set_of_each.zip(particles).map(|(set, particle)| Ok((set, particle?))).collect::<Result<_, _>>()?;
-    let columns_by_node = vec![BTreeSet::new(); decays[0].nodes().len()];
-    let selection =
-        Selection { decays: Vec::new(), vertices: Vec::new(), columns: Vec::new(), columns_by_node, lines: Vec::new() };
-    let mut planner = Planner { cuts, particles, units, selection };
-    planner.plan(&decays.iter().collect::<Vec<_>>())?;
-    planner.check_unused_cuts(&decays)?;
-    planner.note_columns(&decays)?;
-    Ok(Selection { decays, ..planner.selection })
-}
+type Planned<T> = Result<T, SelectionError>;
 
-fn cut_particle(name: &str, present: &BTreeSet<Particle>) -> Result<Particle, String> {
-    let particle = Particle::named(name.trim())?;
-    if present.contains(&particle) || present.contains(&particle.conjugate()) {
-        return Ok(particle);
-    }
-    let names: Vec<_> = present.iter().map(|particle| particle.name()).collect();
-    Err(format!("the decay has no {particle}; its particles are {}", names.join(", ")))
+pub(super) fn plan(recipe: &Recipe, units: Units, columns: &mut Columns) -> Planned<Selection> {
+    let parse = |apart: &[usize]| Decay::parse_apart(&recipe.decay, apart).map_err(SelectionError::of(Section::Decay));
+    let (decays, places) = parse(&[])?;
+    let sections =
+        [(Section::Cuts, &recipe.cuts), (Section::AddedCuts, &recipe.added_cuts), (Section::Truth, &recipe.truth)];
+    let sections = sections
+        .into_iter()
+        .map(|(section, cuts)| resolve(section, cuts, &decays, &places))
+        .collect::<Planned<Vec<_>>>()?;
+    let apart = sections
+        .iter()
+        .flatten()
+        .filter_map(|cut| if let Target::Place(place @ 1..) = cut.target { Some(place) } else { None });
+    let (decays, _) = parse(&Vec::from_iter(apart))?;
+    let mut select = |sections| {
+        Planner { sections, places: &places, units, columns, steps: Vec::new(), lines: Vec::new() }.select(&decays)
+    };
+    let mut selection = select(&sections[..2])?;
+    selection.truth = (!recipe.truth.is_empty()).then(|| select(&sections[2..]).map(Box::new)).transpose()?;
+    selection.finishing = Finishing::new(recipe, &mut selection, units, columns)?;
+    selection.fit =
+        FitModel::new(recipe.fit.clone().unwrap_or_default(), &selection).map_err(SelectionError::of(Section::Fit))?;
+    Ok(selection)
 }
 
 struct Planner<'a> {
-    cuts: &'a [(String, String)],
-    /// The set and the particle of each cut.
-    particles: Vec<(usize, Particle)>,
+    sections: &'a [Vec<Cut<'a>>],
+    places: &'a Places,
     units: Units,
-    selection: Selection,
+    columns: &'a mut Columns,
+    steps: Vec<Step>,
+    lines: Vec<CutLine>,
+}
+
+/// A particle as one variant has it, and its place in the descriptor.
+type Written<'a> = (&'a Decay, usize);
+
+fn daughters((decay, place): Written) -> impl Iterator<Item = Written> {
+    decay
+        .daughters
+        .iter()
+        .scan(place + 1, |next, daughter| Some((daughter, std::mem::replace(next, *next + daughter.nodes().len()))))
+}
+
+/// The cuts on one particle, or on the event.
+fn clauses(
+    sections: &[Vec<Cut>],
+    subject: Option<(&Decay, usize, &Places)>,
+    units: Units,
+    columns: &mut Columns,
+) -> Planned<Vec<Clause>> {
+    let cuts = sections.iter().flat_map(|cuts| match subject {
+        Some((decay, place, _)) => Vec::from_iter(serving(cuts, decay, place)),
+        None => cuts.iter().filter(|cut| cut.target == Target::Event).collect(),
+    });
+    let compile =
+        |cut: &Cut| cut::compile(cut.text, Scope { subject, units, columns }).map_err(|error| cut.error(error));
+    Ok(cuts.map(compile).collect::<Planned<Vec<_>>>()?.concat())
 }
 
 impl Planner<'_> {
-    fn compile(&self, index: usize, subject: &Decay, columns: &mut Vec<String>) -> Result<Vec<Clause>, SelectionError> {
-        let (particle, text) = &self.cuts[index];
-        cut::compile(text, Scope { subject, units: self.units, columns }).map_err(|error| SelectionError::Cut {
-            index,
-            particle: particle.clone(),
-            error,
-        })
-    }
-
-    fn clauses_into(&self, subject: &Decay, columns: &mut Vec<String>) -> Result<Vec<Clause>, SelectionError> {
-        let serves = |(set, particle)| {
-            let has_own = self.particles.contains(&(set, subject.particle));
-            particle == if has_own { subject.particle } else { subject.particle.conjugate() }
-        };
-        let indexes = (0..self.cuts.len()).filter(|&index| serves(self.particles[index]));
-        Ok(indexes.map(|index| self.compile(index, subject, columns)).collect::<Result<Vec<_>, _>>()?.concat())
-    }
-
-    fn clauses(&mut self, subject: &Decay) -> Result<Vec<Clause>, SelectionError> {
-        let mut columns = std::mem::take(&mut self.selection.columns);
-        let clauses = self.clauses_into(subject, &mut columns);
-        self.selection.columns = columns;
-        clauses
-    }
-
-    /// A cut on an antiparticle that the decay lacks, beside one on the particle, would do nothing.
-    fn check_unused_cuts(&self, decays: &[Decay]) -> Result<(), SelectionError> {
-        let occurs = |particle| decays.iter().flat_map(Decay::nodes).any(|node| node.particle == particle);
-        let unused = |&(set, particle): &(usize, Particle)| {
-            !occurs(particle) && self.particles.contains(&(set, particle.conjugate()))
-        };
-        let Some(index) = self.particles.iter().position(unused) else { return Ok(()) };
-        let name = &self.cuts[index].0;
-        let message =
-            format!("the decay has no {name}, and its antiparticle has its own cut; remove this one or add CC");
-        Err(SelectionError::Cut {
-            index,
-            particle: name.clone(),
-            error: SyntaxError::new(name, 0..name.len(), message),
-        })
-    }
-
-    fn note_columns(&mut self, decays: &[Decay]) -> Result<(), SelectionError> {
-        for (position, node) in decays.iter().flat_map(|decay| decay.nodes().into_iter().enumerate()) {
-            let mut read = Vec::new();
-            self.clauses_into(node, &mut read)?;
-            let Selection { columns, columns_by_node, .. } = &mut self.selection;
-            columns_by_node[position].extend((0..columns.len()).filter(|&column| read.contains(&columns[column])));
+    fn select(mut self, decays: &[Decay]) -> Planned<Selection> {
+        let on_events = clauses(self.sections, None, self.units, self.columns)?;
+        if !on_events.is_empty() {
+            let tests = self.counted("events", on_events);
+            self.add_step("FilterEvents".to_owned(), Work::Events(tests));
         }
-        Ok(())
+        self.plan(&Vec::from_iter(decays.iter().map(|decay| (decay, 0))))?;
+        let columns_by_place = self.columns_by_place(decays)?;
+        let Self { places, steps, lines, .. } = self;
+        let (decays, places, finishing) = (decays.to_vec(), places.clone(), Finishing::default());
+        Ok(Selection {
+            decays,
+            places,
+            steps,
+            columns_by_place,
+            lines,
+            finishing,
+            truth: None,
+            fit: FitModel::default(),
+        })
+    }
+
+    fn clauses(&mut self, (decay, place): Written) -> Planned<Vec<Clause>> {
+        clauses(self.sections, Some((decay, place, self.places)), self.units, self.columns)
+    }
+
+    fn columns_by_place(&self, decays: &[Decay]) -> Planned<Vec<Vec<(usize, String)>>> {
+        let mut read = vec![Columns::default(); self.places.names.len()];
+        for (place, node) in
+            decays.iter().flat_map(|decay| decay.nodes().into_iter().enumerate()).filter(|(_, node)| node.is_track())
+        {
+            clauses(self.sections, Some((node, place, self.places)), self.units, &mut read[place])?;
+        }
+        let indexed = |name: String| Some((self.columns.of_tracks.iter().position(|known| *known == name)?, name));
+        Ok(read.into_iter().map(|read| read.of_tracks.into_iter().filter_map(indexed).collect()).collect())
+    }
+
+    /// The lines of the step that is being planned, so far.
+    fn own_lines(&self) -> usize {
+        self.lines.len() - self.steps.iter().map(|step| step.lines).sum::<usize>()
     }
 
     fn line(&mut self, particle: &str, cut: &str) -> usize {
-        self.selection.lines.push(CutLine { particle: particle.to_owned(), cut: cut.to_owned() });
-        self.selection.lines.len() - 1
+        self.lines.push(CutLine { particle: particle.to_owned(), cut: cut.to_owned() });
+        self.own_lines() - 1
+    }
+
+    fn add_step(&mut self, name: String, work: Work) {
+        self.steps.push(Step { name, lines: self.own_lines(), work });
     }
 
     fn counted(&mut self, particle: &str, clauses: Vec<Clause>) -> Vec<Counted> {
         clauses.into_iter().map(|Clause { text, test }| Counted { test, line: self.line(particle, &text) }).collect()
     }
 
-    /// Plans the vertex at one position of the descriptor, given what each variant has there.
-    fn plan(&mut self, written: &[&Decay]) -> Result<(), SelectionError> {
-        for position in (0..written[0].daughters.len()).filter(|&at| !written[0].daughters[at].is_track()) {
-            self.plan(&written.iter().map(|decay| &decay.daughters[position]).collect::<Vec<_>>())?;
+    fn label(&self, decay: &Decay) -> String {
+        decay
+            .place
+            .map_or(decay.particle.to_string(), |place| format!("{} ({})", decay.particle, self.places.names[place]))
+    }
+
+    /// Plans the vertex at one place of the descriptor, given what each variant has there.
+    fn plan(&mut self, written: &[Written]) -> Planned<()> {
+        for (number, _) in daughters(written[0]).enumerate().filter(|(_, (daughter, _))| !daughter.is_track()) {
+            self.plan(&Vec::from_iter(written.iter().filter_map(|&mother| daughters(mother).nth(number))))?;
         }
         let mut seen = BTreeSet::new();
-        let decays: Vec<Decay> =
-            written.iter().map(|decay| decay.canonical().0).filter(|d| seen.insert(d.clone())).collect();
-        let same = |vertex: &Vertex| vertex.variants.iter().map(|v| v.decay.clone()).collect::<BTreeSet<_>>() == seen;
-        if self.selection.vertices.iter().any(same) {
+        let distinct = Vec::from_iter(
+            written
+                .iter()
+                .map(|&written| (written, written.0.canonical().0))
+                .filter(|(_, decay)| seen.insert(decay.clone())),
+        );
+        if self
+            .steps
+            .iter()
+            .any(|step| BTreeSet::from_iter(step.variants().iter().map(|variant| variant.decay.clone())) == seen)
+        {
             return Ok(());
         }
         let (filters, species) = self.filters(written)?;
-        let mut vertex =
-            Vertex { name: self.name(written[0]), events_line: 0, filters, sources: Vec::new(), variants: Vec::new() };
-        let mut mothers: Vec<(Vec<Clause>, Variant)> = Vec::new();
-        for decay in decays {
+        let (mut sources, mut mothers) = (Vec::new(), Vec::<(Vec<Clause>, Variant)>::new());
+        for (written, decay) in distinct {
             let daughters = decay.daughters.iter().map(|daughter| {
                 let source = self.source(daughter, &species);
-                vertex.sources.iter().position(|known| *known == source).unwrap_or_else(|| {
-                    vertex.sources.push(source);
-                    vertex.sources.len() - 1
+                sources.iter().position(|known| *known == source).unwrap_or_else(|| {
+                    sources.push(source);
+                    sources.len() - 1
                 })
             });
-            let (daughters, clauses) = (daughters.collect(), self.clauses(&decay)?);
+            let (daughters, clauses) = (daughters.collect(), self.clauses(written)?);
             let variant = self.variant(decay, daughters, clauses.clone(), &mothers);
             mothers.push((clauses, variant));
         }
-        vertex.variants = mothers.into_iter().map(|(_, variant)| variant).collect();
-        vertex.events_line = self.line("events", &format!("with a {}", written[0].particle));
-        self.selection.vertices.push(vertex);
+        let variants = mothers.into_iter().map(|(_, variant)| variant).collect();
+        self.line("events", &format!("with a {}", written[0].0.particle));
+        self.add_step(name(written[0].0), Work::Vertex(Vertex { filters, sources, variants }));
         Ok(())
     }
 
-    /// The filters for a vertex's tracks, and the species that each serves.
-    fn filters(&mut self, written: &[&Decay]) -> Result<(Vec<TrackFilter>, Vec<Vec<Particle>>), SelectionError> {
-        let mut groups: Vec<(Vec<Particle>, Vec<Clause>)> = Vec::new();
-        for track in written.iter().flat_map(|decay| &decay.daughters).filter(|daughter| daughter.is_track()) {
-            if groups.iter().any(|(species, _)| species.contains(&track.particle)) {
+    /// The filters for a vertex's tracks, and the tracks that each serves.
+    fn filters(&mut self, written: &[Written]) -> Planned<(Vec<TrackFilter>, Vec<Vec<Decay>>)> {
+        let mut groups: Vec<(Vec<Decay>, Vec<Clause>)> = Vec::new();
+        for (track, place) in
+            written.iter().flat_map(|&mother| daughters(mother)).filter(|(daughter, _)| daughter.is_track())
+        {
+            if groups.iter().any(|(species, _)| species.contains(track)) {
                 continue;
             }
-            let clauses = self.clauses(track)?;
-            match groups.iter_mut().find(|group| group.0 == [track.particle.conjugate()] && group.1 == clauses) {
-                Some((species, _)) => species.push(track.particle),
-                None => groups.push((vec![track.particle], clauses)),
+            let (clauses, conjugate) = (self.clauses((track, place))?, [track.conjugate()]);
+            match groups.iter_mut().find(|group| group.0 == conjugate && group.1 == clauses) {
+                Some((species, _)) => species.push(track.clone()),
+                None => groups.push((vec![track.clone()], clauses)),
             }
         }
         let filters = groups.into_iter().map(|(species, clauses)| {
-            let label = species.iter().map(|particle| particle.name()).collect::<Vec<_>>().join(" ");
-            let tests = self.counted(&label, clauses);
+            let (last, first) = (self.label(&species[species.len() - 1]), species[0].particle);
+            let tests = self.counted(&if species.len() == 1 { last } else { format!("{first} {last}") }, clauses);
             let charge_lines = [(1, "charge > 0"), (-1, "charge < 0")].map(|(charge, text)| {
                 species
                     .iter()
-                    .find(|particle| particle.charge() == charge)
-                    .map(|particle| self.line(particle.name(), text))
+                    .find(|track| track.particle.charge() == charge)
+                    .map(|track| self.line(&self.label(track), text))
             });
-            (TrackFilter { mass: species[0].mass(), tests, charge_lines }, species)
+            let particle = if first.charge() > 0 { first } else { first.conjugate() };
+            (TrackFilter { particle, tests, charge_lines }, species)
         });
         Ok(filters.unzip())
     }
 
-    fn source(&self, daughter: &Decay, species: &[Vec<Particle>]) -> Source {
+    fn source(&self, daughter: &Decay, species: &[Vec<Decay>]) -> Source {
         let source = if daughter.is_track() {
-            let filter = species.iter().position(|species| species.contains(&daughter.particle));
+            let filter = species.iter().position(|species| species.contains(daughter));
             filter.map(|filter| Source::Tracks { filter, side: usize::from(daughter.particle.charge() < 0) })
         } else {
-            self.selection.vertices.iter().enumerate().find_map(|(vertex, Vertex { variants, .. })| {
-                Some(Source::Candidates { vertex, variant: variants.iter().position(|v| v.decay == *daughter)? })
+            self.steps.iter().enumerate().find_map(|(step, made)| {
+                let variant = made.variants().iter().position(|variant| variant.decay == *daughter)?;
+                Some(Source::Candidates { step, variant, decay: daughter.clone() })
             })
         };
         source.expect("daughters are planned before their mother")
@@ -202,27 +237,23 @@ impl Planner<'_> {
                     clauses.into_iter().zip(&twin.tests).map(|(clause, twin)| Counted { test: clause.test, ..*twin });
                 (tests.collect(), twin.distinct_line)
             }
-            None => (self.counted(decay.particle.name(), clauses), self.line(decay.particle.name(), "no track twice")),
+            None => (self.counted(&self.label(&decay), clauses), self.line(&self.label(&decay), "no track twice")),
         };
-        Variant { decay, daughters, window, tests, distinct_line }
+        Variant { masses: decay.masses(), decay, daughters, window, tests, distinct_line }
     }
+}
 
-    fn name(&self, decay: &Decay) -> String {
-        let mut nouns: Vec<&str> = Vec::new();
-        for noun in decay.daughters.iter().filter(|d| d.is_track()).filter_map(|track| track.particle.track_noun()) {
-            if !nouns.contains(&noun) {
-                nouns.push(noun);
-            }
+fn name(decay: &Decay) -> String {
+    let mut nouns: Vec<&str> = Vec::new();
+    for noun in decay.daughters.iter().filter(|d| d.is_track()).filter_map(|track| track.particle.track_noun()) {
+        if !nouns.contains(&noun) {
+            nouns.push(noun);
         }
-        let verb = if decay.daughters.iter().all(Decay::is_track) { "Combine" } else { "Add" };
-        let plain = match nouns.concat() {
-            nouns if nouns.is_empty() => format!("Make{}", decay.particle.column_prefix()),
-            nouns => format!("{verb}{nouns}s"),
-        };
-        let numbered = (2..).map(|number| format!("{plain}{number}"));
-        let mut names = std::iter::once(plain.clone()).chain(numbered);
-        names
-            .find(|name| self.selection.vertices.iter().all(|vertex| vertex.name != *name))
-            .expect("numbers do not run out")
+    }
+    let verb = if decay.daughters.iter().all(Decay::is_track) { "Combine" } else { "Add" };
+    if nouns.is_empty() {
+        format!("Make{}", decay.particle.column_prefix())
+    } else {
+        format!("{verb}{}s", nouns.concat())
     }
 }

@@ -1,42 +1,44 @@
-use gale_physics::{Candidates, CombineSink, Events, Numbers, Passed, Selection, Units, combine};
+use gale_physics::{Columns, Events, Numbers, Recipe, Selection, StoredMomenta, Units};
 
-struct Count(usize);
+use crate::fixture::{candidates, recipe};
 
-impl CombineSink for Count {
-    fn candidates(&mut self, found: &Candidates) {
-        self.0 += found.len();
-    }
-}
-
-fn compile(particle: &str, cut: &str, units: Units) -> Result<Selection, String> {
-    Selection::new("phi -> K+ K-", &[&[(particle.into(), cut.into())]], units).map_err(|error| error.to_string())
+fn compile(particle: &str, cut: &str, units: Units) -> Result<(Selection, Columns), String> {
+    let (recipe, mut columns): (Recipe, _) = (recipe("phi -> K+ K-", &[(particle, cut)]), Columns::default());
+    Selection::new(&recipe, units, &mut columns)
+        .map(|selection| (selection, columns))
+        .map_err(|error| error.to_string())
 }
 
 /// Whether the one pair of an event passes. Both kaons have a PT of 500 MeV and a P of 1300 MeV.
 /// The event is repeated, so that both the vector loops and their remainders see it.
 fn passes(particle: &str, cut: &str, units: Units) -> bool {
     const EVENTS: usize = 75;
-    let selection = compile(particle, cut, units).unwrap();
+    let (selection, columns) = compile(particle, cut, units).unwrap();
     let column = |values: [f64; 2], scale: f64| values.map(|value| value / scale).repeat(EVENTS);
     let momentum = [[300.0, 400.0], [400.0, 300.0], [1200.0; 2]].map(|values| column(values, units.mev()));
-    let stored = selection.columns().iter().map(|name| match name.as_str() {
+    let stored = columns.of_tracks.iter().map(|name| match name.as_str() {
         "probNNk" => column([0.5; 2], 1.0),
         "energy" => column([2000.0; 2], units.mev()),
         "flag" | "odd name" => column([1.0; 2], 1.0),
         _ => column([f64::NAN; 2], 1.0),
     });
     let (stored, offsets) = (Vec::from_iter(stored), Vec::from_iter((0..=EVENTS as u32).map(|event| 2 * event)));
+    let (of_events, collisions) = (vec![7.0; EVENTS], Vec::from_iter(0..EVENTS as i64));
     let events = Events {
         offsets: &offsets,
-        momentum: momentum.each_ref().map(|axis| Numbers::F64(axis)),
-        scale: units.mev(),
+        momentum: StoredMomenta {
+            axes: momentum.each_ref().map(|axis| Numbers::F64(axis)),
+            is_polar: false,
+            scale: units.mev(),
+        },
         charge: &[1, -1].repeat(EVENTS),
-        stored: stored.iter().map(|column| Numbers::F64(column)).collect(),
+        of_tracks: stored.iter().map(|column| Numbers::F64(column)).collect(),
+        of_events: columns.of_events.iter().map(|_| Numbers::F64(&of_events)).collect(),
+        collisions: &collisions,
     };
-    let mut count = Count(0);
-    combine(&selection, &events, &[], &mut vec![Passed::default(); selection.lines().len()], &mut count).unwrap();
-    assert!(count.0.is_multiple_of(EVENTS), "{cut}");
-    count.0 > 0
+    let count = candidates(&selection, &events).len();
+    assert!(count.is_multiple_of(EVENTS), "{cut}");
+    count > 0
 }
 
 #[test]
@@ -79,9 +81,23 @@ fn cuts_mean_what_they_say_in_either_unit() {
         ("ADAMASS('phi') > 22 MeV", true),
         ("M < 900 MeV | M > 990 MeV", true),
         ("PT > 989 MeV & PT < 990 MeV", true),
+        (
+            "CHILD(1, PX) == 300 MeV & CHILD(PX, 2) == 400 MeV & F.CHILD('K-', PY) == 300 MeV & CHILD(Kplus, Q) == 1",
+            true,
+        ),
+        ("SUM(PT) == 1 GeV & MIN(PX) == 300 MeV & MAX(PX) == 400 MeV & MINTREE(PROBNN_K) == 0.5", true),
+        ("SUM(PX > 350 MeV) == 1 & CHILD(2, PX > 350 MeV) & ~CHILD(1, PX > 350 MeV) & CHILD(1, flag)", true),
+        ("~CHILD(1, missing > 0)", false),
+        ("MAX(missing) > 0 | SUM(missing) < 0", false),
+        ("SUM(energy) == 4 GeV & nPV == 7 & NTRACKS == 2 & abs(M12 - M) < 1 eV & M1 == 493.677 MeV", true),
+    ];
+    let event_cuts = [
+        ("NTRACKS == 2 & nPV > 6 & SUM(Q) == 0 & SUM(PT) == 1 GeV & MAX(PX) == 400 MeV", true),
+        ("SUM(PX > 350 MeV & PROBNN_K > 0.3) >= 2", false),
+        ("nPV < 7", false),
     ];
     for units in [Units::MeV, Units::GeV] {
-        for (particle, cuts) in [("K+", &track_cuts[..]), ("phi", &mother_cuts[..])] {
+        for (particle, cuts) in [("K+", &track_cuts[..]), ("phi", &mother_cuts[..]), ("event", &event_cuts[..])] {
             cuts.iter()
                 .for_each(|&(cut, expected)| assert_eq!(passes(particle, cut, units), expected, "{cut} in {units}"));
         }
@@ -109,7 +125,17 @@ fn a_broken_cut_is_pointed_at() {
         ("K+", "PT * probNNk > 2", "»2«", "needs its unit"),
         ("K+", "inrange(0, ETA, 1)", "»inrange", "did you mean in_range?"),
         ("K+", "BPVIPCHI2() > 9", "»BPVIPCHI2()«", "vertex fit"),
-        ("phi", "mass > 1 GeV", "»mass«", "did you mean MASS?"),
+        ("phi", "VFASPF(VCHI2) < 9", "»VFASPF(VCHI2)«", "cut on a stored column"),
+        ("phi", "PROBNN_K > 0.3", "»PROBNN_K«", "MIN(PROBNN_K)"),
+        ("phi", "CHILD(3, PT) > 0", "»3«", "has 2 daughters"),
+        ("phi", "CHILD('pi+', PT) > 0", "»'pi+'«", "one of Kplus, Kminus"),
+        ("phi", "CHILD(1) > 0", "»CHILD(1)«", "CHILD(1, PT)"),
+        ("phi", "SUM(PT) > 2", "»2«", "needs its unit"),
+        ("phi", "WM('pi+') > 0", "»WM('pi+')«", "a hypothesis for each"),
+        ("phi", "MASS(1, 1) > 0", "»MASS(1, 1)«", "a track twice"),
+        ("K+", "SUM(PT) > 0", "»SUM(PT)«", "a particle with daughters"),
+        ("event", "PT > 0", "»PT«", "SUM(PT)"),
+        ("slow", "PT > 0", "»slow«", "one of phi_1020, Kplus, Kminus"),
         ("phi", "ADMASS('fi') < 1 GeV", "»'fi'«", "unknown particle"),
         ("pi+", "PT > 0", "»pi+«", "its particles are K+, K-, phi(1020)"),
         ("K+", &deep, "»(«", "levels"),

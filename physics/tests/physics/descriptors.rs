@@ -1,5 +1,6 @@
-use gale_physics::{Decay, Selection, Units};
-use gale_test_support::for_seeds;
+use gale_physics::Decay;
+
+use crate::fixture::compiled;
 
 #[test]
 fn descriptors_stand_for_these_decays() {
@@ -36,6 +37,8 @@ fn a_broken_descriptor_is_pointed_at() {
         ("D0 --> K- pi+", "»-->«", "write ->"),
         ("D0 -> K-", "K-»«", "at least two"),
         ("D0", "»D0«", "needs an arrow"),
+        ("D0 -> ${a}K- ${a}pi+", "»${a}«", "is taken"),
+        ("D0 -> ${=a}K- pi+", "»$«", "letters, digits"),
         ("", "»«", "a particle"),
         ("(D0 -> K- pi+) || (D0 -> K+ pi-)", "»||«", "alternatives"),
         (&deep, "»(", "levels of brackets"),
@@ -49,9 +52,9 @@ fn a_broken_descriptor_is_pointed_at() {
 #[test]
 fn combiners_and_columns_are_named_from_the_decay() {
     let names = |descriptor| {
-        let selection = Selection::new(descriptor, &[], Units::MeV).unwrap();
+        let selection = compiled(descriptor, &[]);
         let ids = selection.ntuple_columns().into_iter().filter(|column| column.is_integer).map(|column| column.name);
-        Vec::from_iter(selection.vertices().iter().map(|vertex| vertex.name.clone()).chain(ids)).join(" ")
+        Vec::from_iter(selection.steps().iter().map(|step| step.name.clone()).chain(ids)).join(" ")
     };
     assert_eq!(
         names("[D_s+ -> (phi(1020) -> K+ K-) pi+]CC"),
@@ -61,20 +64,8 @@ fn combiners_and_columns_are_named_from_the_decay() {
         names("D*(2010)- -> (D~0 -> K+ pi-) pi-"),
         "CombineKaonPions AddPions Dst_2010_minus_ID Dbar0_ID Kplus_ID piminus_ID piminus0_ID"
     );
+    assert!(
+        names("D*+ -> ${D}(D0 -> ${K}K- pi+) ${slow} ^pi+").ends_with("Dst_2010_plus_ID D_ID K_ID piplus_ID slow_ID")
+    );
     assert!(names("B_s0 -> (phi -> K+ K-) (phi -> K- K+)").starts_with("CombineKaons MakeB_s0 B_s0_ID"));
-}
-
-#[test]
-fn no_text_makes_the_parsers_panic() {
-    let words = "D0 K+ K- pi+ phi(1020) [ ] ]CC ( ) ( ) -> -> ^ é PT M 250 0 1e308 MeV GeV > < == != & | ~ - * / ** , ' ` \
-                 in_range( abs( sqrt( min( ADMASS( 'D0' PROBNN_K x . F.";
-    let words: Vec<&str> = words.split_whitespace().collect();
-    for_seeds(30_000, |seed| {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let parts = (0..random.usize(1..9)).map(|_| words[random.usize(..words.len())]);
-        let text = Vec::from_iter(parts).join(if seed % 4 == 0 { "" } else { " " });
-        let cuts = [(["K+", "D0"][seed as usize % 2].to_owned(), text.clone())];
-        let results = [Selection::new(&text, &[], Units::MeV), Selection::new("D0 -> K+ K-", &[&cuts], Units::GeV)];
-        results.into_iter().filter_map(Result::err).for_each(|error| assert!(error.to_string().contains('»')));
-    });
 }

@@ -1,5 +1,9 @@
-//! Descriptors, cuts and spectra. The combiner is checked against brute force through the whole topology.
+//! The cut language, descriptors, spectra and fits.
 
 mod cuts;
 mod descriptors;
+mod fits;
+mod fixture;
+mod functors;
+mod fuzz;
 mod histogram;

@@ -28,12 +28,25 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 
 /// Runs a script of `tests/python` with `python3`, if that has the `modules`, and returns what it printed.
 pub fn python(script: &str, modules: &str, arguments: &[&dyn AsRef<OsStr>]) -> Option<String> {
-    let has_modules = Command::new("python3").args(["-c", &format!("import {modules}")]).output();
-    if !has_modules.is_ok_and(|output| output.status.success()) {
+    run_script("python3", script, modules, arguments)
+}
+
+/// As [`python`], for a script that needs ROOT. `GALE_ROOT_PYTHON` is the command for a Python that has it.
+pub fn root_python(script: &str, arguments: &[&dyn AsRef<OsStr>]) -> Option<String> {
+    run_script(&std::env::var("GALE_ROOT_PYTHON").unwrap_or("python3".to_owned()), script, "ROOT", arguments)
+}
+
+fn run_script(python: &str, script: &str, modules: &str, arguments: &[&dyn AsRef<OsStr>]) -> Option<String> {
+    let command = || {
+        let mut words = python.split_whitespace();
+        let mut command = Command::new(words.next().unwrap_or(python));
+        command.args(words).arg("-B");
+        command
+    };
+    if !command().args(["-c", &format!("import {modules}")]).output().is_ok_and(|output| output.status.success()) {
         return skip(&format!("python3 with {modules}"));
     }
-    let output =
-        Command::new("python3").arg(root().join("tests/python").join(script)).args(arguments).output().unwrap();
+    let output = command().arg(root().join("tests/python").join(script)).args(arguments).output().unwrap();
     assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     Some(String::from_utf8(output.stdout).unwrap())
 }

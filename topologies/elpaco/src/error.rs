@@ -15,8 +15,11 @@ pub enum Error {
     #[error("{0}")]
     Failed(String),
     /// The caller stopped it.
-    #[error("interrupted; nothing was written")]
-    Interrupted,
+    #[error("interrupted; nothing was written{}", if *.can_resume { " yet. Run the same command again to resume" } else { "" })]
+    Interrupted {
+        /// Whether the work so far is kept.
+        can_resume: bool,
+    },
 }
 
 impl Error {

@@ -1,7 +1,7 @@
 //! The ELPACO topology: finds particle decays in files of tracks.
 //!
 //! `read-tracks` → `group-events` → one combiner for each vertex of the decay → `write-candidates`. A [`Job`] builds
-//! it from a [`SelectionSpec`], runs it on the engine with acking on, and collects its results exactly once.
+//! it from some [`SelectionSpec`]s, runs it on the engine with acking on, and collects its results exactly once.
 //!
 //! Invariant: this crate knows nothing of the cluster, and no decay channel has code of its own.
 
@@ -19,10 +19,10 @@ mod toy;
 mod wiring;
 
 pub use error::Error;
-pub use input::{ColumnMapping, Inspection, inspect};
-pub use job::{Job, Limits, PreparedJob, Progress};
-pub use output::Destination;
-pub use spec::{EventLayout, InputSpec, SelectionSpec};
-pub use summary::{CutFlowLine, SelectionSummary, Summary};
+pub use input::{ColumnMapping, Inspection, RowsAre, inspect};
+pub use job::{Job, Limits, Merge, PreparedJob, Progress, Shard};
+pub use output::{CANDIDATES_NOTE, Destination, SELECTION_NOTE, SUMMARY_NOTE};
+pub use spec::{EventLayout, InputSpec, READY_SELECTIONS, SelectionSpec, Selections};
+pub use summary::{CutFlowLine, SelectionSummary, Splits, Summary, TruthSummary};
 pub use toy::{ToyOptions, write_toy_tracks};
 pub use wiring::Wiring;

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use gale_engine::Column;
+use gale_formats::Schema;
 use gale_physics::{ToyGenerator, ToyTracks};
 
 use crate::error::Result;
@@ -39,20 +40,19 @@ pub fn write_toy_tracks(
         return Err(Error::Usage(format!("--mean-tracks is {mean_tracks}; choose from 3 to {MEAN_TRACKS_MAX}")));
     }
     let fields: Vec<_> = FIELDS.map(String::from).into_iter().zip(columns(ToyTracks::default(), seed, 0)).collect();
-    let notes = [("gale.toy.seed".to_owned(), seed.to_string())];
-    let mut file = OutputFile::create(destination, &fields, notes.into())?;
+    let mut file = OutputFile::create(destination, &[Schema { name: "Tracks".to_owned(), fields }], 1)?;
     let (mut generator, mut done, mut tracks) = (ToyGenerator::new(seed.into(), mean_tracks), 0, 0);
     while done < events {
         let count = (events - done).min((CHUNK_TRACKS / mean_tracks) as u64);
         let chunk = generator.generate(count as usize);
         tracks += chunk.charge.len() as u64;
-        file.write(&columns(chunk, seed, done))?;
+        file.write(0, &columns(chunk, seed, done))?;
         done += count;
         if watch(done).is_break() {
-            return Err(Error::Interrupted);
+            return Err(Error::Interrupted { can_resume: false });
         }
     }
-    file.finish().map(|()| tracks)
+    file.finish(vec![[("gale.toy.seed".to_owned(), seed.to_string())].into()]).map(|_| tracks)
 }
 
 fn columns(tracks: ToyTracks, run: u32, events_before: u64) -> Vec<Column> {

@@ -5,13 +5,13 @@
 use std::sync::Arc;
 
 use gale_engine::Column;
-use gale_formats::{Compression, OrcFile, OrcWriter, Table, TableWriter};
+use gale_formats::{Compression, Format, OrcFile, Schema, Table, Writer};
 
 use super::Watch;
 use super::sorter::{KEY_WORDS, Sorter};
 use crate::Error;
 use crate::error::Result;
-use crate::input::{EVENT_TRACKS_MAX, Inputs, Key};
+use crate::input::{EVENT_TRACKS_MAX, InputFile, Inputs, Key};
 use crate::ledger::{Store, Stored};
 use crate::plan::{CHARGE, Plan, list, numbers, values};
 
@@ -50,32 +50,45 @@ pub(crate) struct Fragments<'a> {
     store: &'a Store,
     width: usize,
     sorter: Sorter<'a>,
+    /// Whether their momenta are pt, eta and phi, once there are any.
+    is_polar: Option<bool>,
+    pub tracks: u64,
 }
 
 impl<'a> Fragments<'a> {
     pub fn new(plan: &Plan, store: &'a Store) -> Self {
-        let width = KEY_WORDS + plan.track_columns();
-        Self { store, width, sorter: Sorter::new(store, width) }
+        let width = KEY_WORDS + plan.input_columns();
+        Self { store, width, sorter: Sorter::new(store, width), is_polar: None, tracks: 0 }
     }
 
-    pub fn add(&mut self, records: Stored, watch: Watch) -> Result {
-        self.sorter.extend(values(&self.store.load(records)?[0]), watch)
-    }
-
-    /// The events that the fragments so far make, if there are any, in the order of their keys.
-    pub fn join(&mut self, inputs: &Inputs, watch: Watch) -> Result<Option<Arc<dyn Table>>> {
-        if self.sorter.is_empty() {
-            return Ok(None);
+    pub fn add(&mut self, file: &InputFile, records: &Stored, watch: Watch) -> Result {
+        if *self.is_polar.get_or_insert(file.mapping.is_polar) != file.mapping.is_polar {
+            let problem = "its tracks are to be joined with others, but only some have px, py and pz; store all alike";
+            return Err(Error::in_file(&file.path, problem));
         }
+        let records = self.store.load(records)?;
+        self.tracks += (records[0].len() / self.width) as u64;
+        self.sorter.extend(values(&records[0]), watch)
+    }
+
+    /// The events that the fragments make, if there are any, in the order of their keys. The last column has each
+    /// track's row in the input. With `may_be_cut_short`, an incomplete event is left out with a warning.
+    pub fn join(
+        &mut self,
+        inputs: &Inputs,
+        may_be_cut_short: bool,
+        watch: Watch,
+    ) -> Result<Option<(Arc<dyn Table>, bool)>> {
+        let Some(is_polar) = self.is_polar else { return Ok(None) };
         let (store, width, file) = (self.store, self.width, self.store.scratch_file()?);
         let fields = table(&[], width).into_iter().enumerate().map(|(field, column)| (format!("c{field}"), column));
-        let writer = file
-            .try_clone()
-            .and_then(|file| OrcWriter::new(file, &Vec::from_iter(fields), Compression::None, Default::default()));
-        let mut joiner = Joiner { inputs, width, records: Vec::new(), event_start: 0 };
-        let mut writer = Box::new(writer.map_err(|error| store.error(error))?);
+        let schema = Schema { name: String::new(), fields: fields.collect() };
+        let writer = file.try_clone().and_then(|file| Writer::new(file, Format::Orc, Compression::None, &[schema], 1));
+        let mut joiner =
+            Joiner { inputs, width, records: Vec::new(), event_start: 0, left_out: may_be_cut_short.then_some(0) };
+        let mut writer = writer.map_err(|error| store.error(error))?;
         let mut flush = |joiner: &mut Joiner| -> Result {
-            writer.write(&table(&joiner.records, width)).map_err(|error| store.error(error))?;
+            writer.write(0, &table(&joiner.records, width)).map_err(|error| store.error(error))?;
             joiner.records.clear();
             joiner.event_start = 0;
             Ok(())
@@ -94,8 +107,11 @@ impl<'a> Fragments<'a> {
         self.sorter.drain(&mut add, watch)?;
         joiner.end_event()?;
         flush(&mut joiner)?;
-        writer.finish().map_err(|error| store.error(error))?;
-        Ok(Some(OrcFile::open(file).map_err(|error| store.error(error))?))
+        if let Some(events @ 1..) = joiner.left_out {
+            tracing::warn!("{events} events are left out, because the rest of their tracks had not come yet");
+        }
+        writer.finish(&[Default::default()]).map_err(|error| store.error(error))?;
+        Ok(Some((OrcFile::open(file).map_err(|error| store.error(error))?, is_polar)))
     }
 }
 
@@ -105,6 +121,8 @@ struct Joiner<'a> {
     /// Whole events that are not written yet, and then the tracks so far of the current one.
     records: Vec<i64>,
     event_start: usize,
+    /// The incomplete events so far, if they are no error.
+    left_out: Option<u64>,
 }
 
 impl Joiner<'_> {
@@ -116,6 +134,10 @@ impl Joiner<'_> {
             format!(
                 "has more tracks than the limit of {EVENT_TRACKS_MAX}; check that its number is not shared by other events"
             )
+        } else if let Some(left_out) = self.left_out.as_mut().filter(|_| tracks < size) {
+            *left_out += 1;
+            self.records.truncate(self.event_start);
+            return Ok(());
         } else if tracks < size {
             let way_out = "add the file that has the rest or, if tracks were filtered after counting, pass --column eventSize=none";
             format!("is incomplete: its eventSize is {size}, but the input has {tracks} of its tracks; {way_out}")
@@ -131,7 +153,7 @@ impl Joiner<'_> {
     }
 }
 
-/// Run, event, size and the tracks' columns.
+/// Run, event, size, the tracks' columns and the row.
 fn table(records: &[i64], width: usize) -> Vec<Column> {
     let words = |word: usize| records.chunks_exact(width).map(move |record| record[word]);
     let keys = (0..3).map(|word| Vec::from_iter(words(word)).into());
@@ -139,5 +161,5 @@ fn table(records: &[i64], width: usize) -> Vec<Column> {
         CHARGE => Vec::from_iter(words(word).map(|charge| charge as i8)).into(),
         _ => Vec::from_iter(words(word).map(|bits| f64::from_bits(bits as u64))).into(),
     });
-    keys.chain(tracks).collect()
+    keys.chain(tracks).chain([Vec::from_iter(words(3)).into()]).collect()
 }

@@ -11,9 +11,10 @@ use gale_engine::Column;
 
 pub(crate) use self::fragments::{Fragments, fragment_records};
 pub(crate) use self::repeats::RepeatCheck;
+pub(crate) use self::sorter::Sorter;
 use crate::error::Result;
 use crate::ledger::{Store, Stored};
-use crate::plan::{CANDIDATE_NUMBER, ROW, RUN, values};
+use crate::plan::{CANDIDATE_NUMBER, ROW, values};
 
 /// Under the paper's wiring, batches interleave event by event. Such slices are joined before they are written.
 const WRITE_ROWS_MIN: usize = 1024;
@@ -39,14 +40,14 @@ pub(crate) fn merge_candidates(
     while let Some(Reverse((_, batch, start))) = heads.pop() {
         let (stored, columns) = &mut batches[batch];
         if let Some(stored) = stored.take() {
-            *columns = store.load(stored)?;
+            *columns = store.load(&stored)?;
         }
         let rows = columns[0].len();
         let is_behind_another =
             |row: usize| heads.peek().is_some_and(|Reverse((next, ..))| position(columns, row) > *next);
         let end = if is_behind_another(rows - 1) { (start..rows).find(|&row| is_behind_another(row)) } else { None };
         let some = start as u32..end.unwrap_or(rows) as u32;
-        slices.push(columns[RUN - ROW..].iter().map(|column| column.take(std::slice::from_ref(&some))).collect());
+        slices.push(columns.iter().map(|column| column.take(std::slice::from_ref(&some))).collect());
         waiting += some.len();
         match end {
             Some(end) => heads.push(Reverse((position(columns, end), batch, end))),

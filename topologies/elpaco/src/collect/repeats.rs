@@ -1,6 +1,7 @@
 //! Without `eventSize`, an event that is cut in two would lose candidates in silence. This finds such events.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gale_formats::ReadError;
@@ -9,34 +10,64 @@ use super::Watch;
 use super::sorter::{KEY_WORDS, Sorter};
 use crate::Error;
 use crate::error::Result;
-use crate::input::{InputFile, Key, KeyOrder, KeyReader, Split};
+use crate::input::{InputFile, Key, KeyOrder, KeyReader, Origin, Split};
 use crate::ledger::Store;
 
 const WAYS_OUT: &str = "pass --events scattered if these rows are one event, or --events adjacent if they are two";
-const DECODE_ROWS: u64 = 1 << 15;
 
-#[derive(Default)]
-pub(crate) struct RepeatCheck {
-    /// The first key of the current file, and its last so far.
+pub(crate) struct RepeatCheck<'a> {
+    store: &'a Store,
+    /// The current file, and whether its first split was seen.
+    current: Option<(Arc<InputFile>, bool)>,
+    /// Its first key, and its last so far.
     span: Option<(Key, Key)>,
-    /// Whether the keys of the current file have failed to ascend. Only then can one come back.
+    /// Whether its keys have failed to ascend. Only then can one come back.
     descends: bool,
     /// The files so far, by their first key and by their last. Names need not sort in the order of the events.
     by_first: BTreeMap<Key, Arc<InputFile>>,
     by_last: BTreeMap<Key, (Key, Arc<InputFile>)>,
     has_warned: bool,
+    /// Standard input cannot be read again, so all its keys are kept.
+    streamed: Option<(PathBuf, Sorter<'a>)>,
 }
 
-impl RepeatCheck {
-    /// Takes the splits of files without sizes, in order.
-    pub fn add(&mut self, split: &Split, order: KeyOrder, store: &Store, watch: Watch) -> Result {
+impl<'a> RepeatCheck<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        let (current, span, by_first, by_last, streamed) = Default::default();
+        Self { store, current, span, descends: false, by_first, by_last, has_warned: false, streamed }
+    }
+
+    /// Takes the splits of files without sizes, in order. One that `was_searched` is from a file that a shard had whole.
+    pub fn add(&mut self, split: &Split, order: KeyOrder, was_searched: bool, watch: Watch) -> Result {
+        if let Origin::Stream(_) = split.file.origin {
+            let (_, keys) =
+                self.streamed.get_or_insert_with(|| (split.file.path.clone(), Sorter::new(self.store, KEY_WORDS)));
+            return if split.rows.start == 0 { add_keys(&split.file, keys, watch) } else { Ok(()) };
+        }
+        self.current.get_or_insert_with(|| (split.file.clone(), split.rows.start == 0));
         if let Some((first, last)) = order.first_and_last {
-            self.descends |= order.descends || self.span.is_some_and(|(_, before)| before >= first);
+            self.descends |= !was_searched && (order.descends || self.span.is_some_and(|(_, before)| before >= first));
             self.span = Some((self.span.map_or(first, |(start, _)| start), last));
         }
-        let Some(span) = self.span.take_if(|_| split.rows.end == split.file.rows) else { return Ok(()) };
-        self.compare_with_earlier_files(&split.file, span)?;
-        if std::mem::take(&mut self.descends) { search(&split.file, store, watch) } else { Ok(()) }
+        if split.rows.end < split.file.rows {
+            return Ok(());
+        }
+        if let (Some(span), Some((_, true))) = (self.span.take(), &self.current) {
+            self.compare_with_earlier_files(&split.file, span)?;
+        }
+        self.finish_file(watch)
+    }
+
+    fn finish_file(&mut self, watch: Watch) -> Result {
+        let Some((file, _)) = self.current.take().filter(|_| std::mem::take(&mut self.descends)) else { return Ok(()) };
+        let mut keys = Sorter::new(self.store, KEY_WORDS);
+        add_keys(&file, &mut keys, watch)?;
+        find_repeat(&file.path, keys, watch)
+    }
+
+    pub fn finish(&mut self, watch: Watch) -> Result {
+        self.finish_file(watch)?;
+        self.streamed.take().map_or(Ok(()), |(name, keys)| find_repeat(&name, keys, watch))
     }
 
     fn compare_with_earlier_files(&mut self, file: &Arc<InputFile>, (first, last): (Key, Key)) -> Result {
@@ -63,28 +94,28 @@ impl RepeatCheck {
     }
 }
 
-/// Reads a file's keys again and sorts them.
-fn search(file: &InputFile, store: &Store, watch: Watch) -> Result {
+/// Reads a file's keys again.
+fn add_keys(file: &InputFile, sorter: &mut Sorter, watch: Watch) -> Result {
     let unreadable = |error: ReadError| Error::in_file(&file.path, error);
-    let mut keys =
-        file.open().and_then(|table| KeyReader::new(&table, &file.mapping, 0, file.rows)).map_err(unreadable)?;
-    let (mut sorter, mut row) = (Sorter::new(store, KEY_WORDS), 0);
-    while !keys.is_at_end() {
-        keys.decode(DECODE_ROWS).map_err(unreadable)?;
-        while keys.first_is_complete()
-            && let Some(stretch) = keys.stretches.pop_front()
-        {
-            sorter.extend(&[stretch.key.run, stretch.key.event, row, 0], watch)?;
-            row += stretch.rows as i64;
+    let mut keys = file.open().and_then(|table| KeyReader::of_table(table, &file.mapping)).map_err(unreadable)?;
+    let mut row = file.origin.row(0) as i64;
+    while let Some(stretch) = keys.next().map_err(unreadable)? {
+        sorter.extend(&[stretch.key.run, stretch.key.event, row, 0], watch)?;
+        row += stretch.rows as i64;
+        if keys.stretches.len() <= 1 {
+            watch()?;
         }
-        watch()?;
     }
+    Ok(())
+}
+
+fn find_repeat(path: &Path, mut sorter: Sorter, watch: Watch) -> Result {
     let mut before = None;
     let mut compare = |record: &[i64]| {
         let (key, row) = (Key { run: record[0], event: record[1] }, record[2]);
         match before.replace((key, row)) {
             Some((same, first)) if same == key => Err(Error::in_file(
-                &file.path,
+                path,
                 format!("row {row}: {key} comes back, after it began at row {first}; {WAYS_OUT}"),
             )),
             _ => Ok(()),

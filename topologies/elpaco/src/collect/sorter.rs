@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ledger::Store;
 
 /// Records are ordered by this many of their first integers.
-pub(super) const KEY_WORDS: usize = 4;
+pub(crate) const KEY_WORDS: usize = 4;
 /// This many sorted files of one generation are merged into one, which bounds the open files and their buffers.
 const FAN_IN: usize = 128;
 const BUFFER_BYTES: usize = 64 << 10;
@@ -19,7 +19,7 @@ const RECORDS_PER_WATCH: u64 = 1 << 16;
 
 type Visit<'a> = &'a mut dyn FnMut(&[i64]) -> Result;
 
-pub(super) struct Sorter<'a> {
+pub(crate) struct Sorter<'a> {
     store: &'a Store,
     width: usize,
     unsorted: Vec<i64>,
@@ -40,10 +40,6 @@ fn key(record: &[i64]) -> [i64; KEY_WORDS] {
 impl<'a> Sorter<'a> {
     pub fn new(store: &'a Store, width: usize) -> Self {
         Self { store, width, unsorted: Vec::new(), files: Vec::new() }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.unsorted.is_empty() && self.files.is_empty()
     }
 
     /// Adds whole records.

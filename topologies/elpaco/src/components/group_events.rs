@@ -4,11 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gale_engine::{Batch, BatchBolt, Column, Context, DEFAULT_STREAM, Input, Output, Result, Stream};
-use gale_physics::Passed;
 
-use super::{FRAGMENTS, TALLY, tally};
+use super::{EVENTS, FRAGMENTS, TALLY, bad_event, tally};
 use crate::collect::fragment_records;
-use crate::plan::{Attempt, CHARGE, EVENT, Plan, ROW, TRACKS, numbers, runs, values};
+use crate::plan::{CHARGE, EVENT, EVENTS_LINE, Header, Plan, ROW, TRACKS, TRACKS_LINE, list, numbers, runs, values};
 
 pub(super) struct GroupEvents {
     plan: Arc<Plan>,
@@ -54,32 +53,69 @@ impl GroupEvents {
         Ok(Self { plan, events, fragments, tally: context.stream(TALLY)? })
     }
 
-    /// Counts missing values. A track without a finite momentum loses its charge, so that no combiner uses it.
-    fn check(&self, tracks: &mut [Column]) -> Vec<Passed> {
-        let momentum = [0, 1, 2].map(|axis| numbers(&tracks[axis]));
+    /// Counts missing values, and passes on events. `columns` are those of their stream, from [`ROW`] on.
+    fn emit_events(&self, header: Header, mut columns: Vec<Column>, rows: usize, out: &mut Output) {
+        let (mut flow, events) = (self.plan.empty_flow(), columns[0].len());
+        let (tracks, of_events) =
+            columns[TRACKS - ROW..][..self.plan.input_columns()].split_at_mut(self.plan.track_columns());
+        let (momentum, (offsets, charges)) =
+            ([0, 1, 2].map(|axis| numbers(list(&tracks[axis]).1)), list(&tracks[CHARGE]));
+        // A track without a finite momentum loses its charge, so that no combiner uses it.
         if momentum.iter().any(|axis| axis.count_not_finite() > 0) {
             let is_finite = |row| momentum.iter().all(|axis| axis.get(row).is_finite());
-            let charges = values::<i8>(&tracks[CHARGE]).iter().enumerate();
-            tracks[CHARGE] =
-                charges.map(|(row, &charge)| if is_finite(row) { charge } else { 0 }).collect::<Vec<_>>().into();
+            let charges =
+                values::<i8>(charges).iter().enumerate().map(|(row, &charge)| if is_finite(row) { charge } else { 0 });
+            tracks[CHARGE] = Column::list(offsets.to_vec().into(), Vec::from_iter(charges).into());
         }
-        let (mut flow, charges) = (self.plan.empty_flow(), values::<i8>(&tracks[CHARGE]));
+        let charges = values::<i8>(list(&tracks[CHARGE]).1);
         let uncharged = if charges.iter().fold(false, |any, &charge| any | (charge == 0)) {
             charges.iter().filter(|&&charge| charge == 0).count()
         } else {
             0
         };
-        let missing = tracks[CHARGE + 1..].iter().map(|column| numbers(column).count_missing());
-        for (line, missing) in flow[self.plan.tracks_line()..].iter_mut().zip([uncharged].into_iter().chain(missing)) {
-            line.add(charges.len(), charges.len() - missing);
+        let stored = tracks[CHARGE + 1..].iter().map(|column| list(column).1).chain(&*of_events);
+        let missing = [(charges.len(), uncharged)]
+            .into_iter()
+            .chain(stored.map(|column| (column.len(), numbers(column).count_missing())));
+        flow[TRACKS_LINE..].iter_mut().zip(missing).for_each(|(line, (all, missing))| line.add(all, all - missing));
+        flow[EVENTS_LINE].add(events, rows);
+        out.to(self.tally).emit_batch(&tally(header, &flow));
+        out.to(self.events).emit_batch(&header.batch(columns));
+    }
+
+    /// Takes each event's own values from the lists of its tracks, which must agree in them.
+    fn collapse(&self, columns: &mut [Column]) -> Result {
+        let (keys, lists) = columns.split_at_mut(TRACKS - ROW + self.plan.track_columns());
+        for (column, name) in lists.iter_mut().zip(&self.plan.columns.of_events) {
+            let (offsets, items) = (list(column).0, numbers(list(column).1));
+            let firsts = Vec::from_iter(offsets[..offsets.len() - 1].iter().map(|&first| items.get(first as usize)));
+            let differs = |(bounds, first): (&[u32], &f64)| {
+                (bounds[0]..bounds[1])
+                    .map(|track| items.get(track as usize))
+                    .any(|value| value != *first && !(value.is_nan() && first.is_nan()))
+            };
+            if let Some(event) = offsets.windows(2).zip(&firsts).position(differs) {
+                let way_out =
+                    format!("cut on it in a track's cut, or write CHILD(1, {name}), MIN({name}) or SUM({name})");
+                return Err(bad_event(
+                    keys,
+                    event,
+                    &format!("its tracks differ in {name}, so that is not the event's own; {way_out}"),
+                ));
+            }
+            *column = firsts.into();
         }
-        flow
+        Ok(())
     }
 }
 
 impl BatchBolt for GroupEvents {
     fn execute(&mut self, input: &Input, out: &mut Output) -> Result {
-        let (attempt, columns) = (Attempt::of(input.batch), input.batch.columns());
+        let (header, columns) = (Header::of(input.batch), input.batch.columns());
+        if input.source.stream == EVENTS {
+            self.emit_events(header, input.batch.compact().columns()[ROW..].to_vec(), input.batch.len(), out);
+            return Ok(());
+        }
         let (keys, (size, tracks)) =
             (&columns[ROW..=EVENT], columns[TRACKS..].split_last().expect("tracks have a size"));
         let (ends, sizes) = (runs(size).0, values::<i64>(runs(size).1));
@@ -102,12 +138,14 @@ impl BatchBolt for GroupEvents {
         if !fragments.runs.is_empty() {
             let tracks = fragments.take(tracks);
             let records = fragment_records(&fragments.columns(keys.iter().chain([size]), tracks));
-            out.to(self.fragments).emit_batch(&attempt.batch([records]));
+            out.to(self.fragments).emit_batch(&header.batch([records]));
         }
         if !whole.runs.is_empty() {
-            let mut tracks = whole.take(tracks);
-            out.to(self.tally).emit_batch(&tally(attempt, &self.check(&mut tracks)));
-            out.to(self.events).emit_batch(&attempt.batch(whole.columns(keys.iter(), tracks)));
+            let tracks = whole.take(tracks);
+            let (rows, mut columns) = (tracks[0].len(), whole.columns(keys.iter(), tracks));
+            self.collapse(&mut columns)?;
+            columns.push(columns[0].clone());
+            self.emit_events(header, columns, rows, out);
         }
         Ok(())
     }

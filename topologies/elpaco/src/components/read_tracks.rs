@@ -8,10 +8,10 @@ use std::time::Duration;
 use gale_engine::{Batch, Context, DEFAULT_STREAM, Failure, MessageId, Next, Result, Spout, SpoutOutput, Stream};
 use gale_formats::{ReadError, Table};
 
-use super::SCATTERED;
-use crate::input::{KeyOrder, Piece, PieceReader, Split};
+use super::{EVENTS, SCATTERED};
+use crate::input::{KeyOrder, Piece, Reader, Split};
 use crate::ledger::{Claim, Ledger};
-use crate::plan::{Attempt, Plan};
+use crate::plan::{Attempt, Header, Plan};
 use crate::{Error, Wiring};
 
 /// Storage that has just refused a read gets this long to recover, times the number of the attempt.
@@ -25,9 +25,10 @@ pub(super) struct ReadTracks {
     piece_rows: usize,
     whole: Stream,
     scattered: Stream,
-    reading: Option<(Attempt, Split, PieceReader)>,
-    /// The file that was last read stays open, since the next split is likely in it too.
-    open_file: Option<(usize, Arc<dyn Table>)>,
+    events: Stream,
+    reading: Option<(Attempt, Split, Reader)>,
+    /// The file that was last read stays open, under its first row, since the next split is likely in it too.
+    open_file: Option<(u64, Arc<dyn Table>)>,
     /// The attempts that are neither committed nor abandoned.
     attempts: HashMap<Attempt, Progress>,
 }
@@ -56,29 +57,40 @@ impl ReadTracks {
         piece_rows: usize,
     ) -> Result<Self> {
         let (whole, scattered, waker) = (context.stream(DEFAULT_STREAM)?, context.stream(SCATTERED)?, context.waker());
-        let (reading, open_file, attempts) = Default::default();
-        Ok(Self { plan, ledger, waker, wiring, piece_rows, whole, scattered, reading, open_file, attempts })
+        let (events, (reading, open_file, attempts)) = (context.stream(EVENTS)?, Default::default());
+        Ok(Self { plan, ledger, waker, wiring, piece_rows, whole, scattered, events, reading, open_file, attempts })
     }
 
-    fn open(&mut self, split: &Split) -> Result<PieceReader, ReadError> {
-        let table = match self.open_file.take().filter(|(file, _)| *file == split.file.number) {
+    fn open(&mut self, split: &Split) -> Result<Reader, ReadError> {
+        let table = match self.open_file.take().filter(|(file, _)| *file == split.file.first_row) {
             Some((_, table)) => table,
             None => split.file.open()?,
         };
-        self.open_file = Some((split.file.number, table.clone()));
-        PieceReader::new(table, split, &self.plan.args.selection.input, self.piece_rows)
+        self.open_file = Some((split.file.first_row, table.clone()));
+        Reader::new(table, split, &self.plan, self.piece_rows)
     }
 
-    fn emit(&mut self, attempt: Attempt, piece: Piece, out: &mut SpoutOutput) {
-        let (mut whole, mut scattered) = (Vec::new(), Vec::new());
-        for (rows, is_whole) in piece.ranges() {
-            Batch::include(if is_whole && self.wiring == Wiring::Local { &mut whole } else { &mut scattered }, rows);
-        }
-        let batch = attempt.batch(piece.into_columns());
-        for (stream, rows) in [(self.whole, whole), (self.scattered, scattered)] {
+    fn emit(&mut self, header: Header, piece: Piece, out: &mut SpoutOutput) {
+        let (mut whole, mut scattered, mut events) = (Vec::new(), Vec::new(), Vec::new());
+        let batch = match piece {
+            Piece::Events(columns) => {
+                events.push(0..columns[0].len() as u32);
+                header.batch(columns)
+            }
+            Piece::Tracks(tracks) => {
+                for (rows, is_whole) in tracks.ranges() {
+                    Batch::include(
+                        if is_whole && self.wiring == Wiring::Local { &mut whole } else { &mut scattered },
+                        rows,
+                    );
+                }
+                header.batch(tracks.into_columns())
+            }
+        };
+        for (stream, rows) in [(self.whole, whole), (self.scattered, scattered), (self.events, events)] {
             if !rows.is_empty() {
-                self.attempts.entry(attempt).or_default().unacked += 1;
-                out.to(stream).id(message_id(attempt)).emit_batch(&batch.view(rows));
+                self.attempts.entry(header.attempt).or_default().unacked += 1;
+                out.to(stream).id(message_id(header.attempt)).emit_batch(&batch.view(rows));
             }
         }
     }
@@ -129,7 +141,7 @@ impl Spout for ReadTracks {
         };
         match reader.next() {
             Ok(Some(piece)) => {
-                self.emit(attempt, piece, out);
+                self.emit(Header { attempt, is_polar: split.file.mapping.is_polar }, piece, out);
                 self.reading = Some((attempt, split, reader));
             }
             Ok(None) => self.advance(attempt, |progress| progress.order = Some(reader.order())),

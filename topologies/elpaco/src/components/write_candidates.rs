@@ -4,21 +4,26 @@ use std::sync::Arc;
 
 use gale_engine::{BatchBolt, Input, Output, Result};
 
-use super::{FRAGMENTS, TALLY};
+use super::{CANDIDATES, FRAGMENTS, PASSED, TALLY, TRUE_CANDIDATES};
 use crate::collect::position;
-use crate::ledger::Ledger;
-use crate::plan::{ATTEMPT_FIELDS, Attempt, MASS, ROW, list, values};
+use crate::ledger::{Holds, Ledger};
+use crate::plan::{Header, Plan, ROW, list, values};
 
 pub(super) struct WriteCandidates {
+    pub plan: Arc<Plan>,
     pub ledger: Arc<Ledger>,
 }
 
 impl BatchBolt for WriteCandidates {
     fn execute(&mut self, input: &Input, _: &mut Output) -> Result {
         let batch = input.batch.compact();
-        let (attempt, ledger) = (Attempt::of(&batch), &self.ledger);
-        let store = |columns: &[_]| ledger.store.keep(columns).inspect_err(|error| ledger.fail(error.clone()));
-        match (input.source.stream.as_str(), &batch.columns()[ATTEMPT_FIELDS.len()..]) {
+        let (attempt, ledger, plan) = (Header::of(&batch).attempt, &self.ledger, &self.plan);
+        let keep = |holds: Holds, columns: &[_]| -> Result {
+            let stored = ledger.store.keep(columns).inspect_err(|error| ledger.fail(error.clone()))?;
+            ledger.stage(attempt, |part| part.batches.push((holds, stored)));
+            Ok(())
+        };
+        match (input.source.stream.as_str(), &batch.columns()[ROW..]) {
             (TALLY, [lines, reached, passed]) => ledger.stage(attempt, |part| {
                 for ((&line, &reached), &passed) in
                     values::<i64>(lines).iter().zip(values::<i64>(reached)).zip(values::<i64>(passed))
@@ -26,18 +31,22 @@ impl BatchBolt for WriteCandidates {
                     part.tally.flow[line as usize].add(reached as usize, passed as usize);
                 }
             }),
-            (FRAGMENTS, [records]) => {
-                let records = store(std::slice::from_ref(list(records).1))?;
-                ledger.stage(attempt, |part| part.fragments.push(records));
-            }
-            (_, [masses]) => ledger.stage(attempt, |part| part.tally.masses.fill(values(masses))),
-            _ => {
-                let columns = batch.columns();
-                let stored = store(&columns[ROW..])?;
-                ledger.stage(attempt, |part| {
-                    part.tally.masses.fill(values(&columns[MASS]));
-                    part.candidates.push((position(&columns[ROW..], 0), stored));
-                });
+            (FRAGMENTS, [records]) => keep(Holds::Fragments, std::slice::from_ref(list(records).1))?,
+            (PASSED, columns) => keep(Holds::PassedEvents, columns)?,
+            (TRUE_CANDIDATES, [selections, failures, weights]) => ledger.stage(attempt, |part| {
+                let failures =
+                    values::<i64>(failures).iter().map(|&line| line as usize).zip(values(weights).iter().copied());
+                part.tally.spectra[values::<i64>(selections)[0] as usize].survivors.add(failures);
+            }),
+            (stream, columns) => {
+                let selection = stream.strip_prefix(CANDIDATES).and_then(|number| number.parse().ok());
+                let selection: usize = selection.expect("the other streams have candidates");
+                let (measures, _) = plan.measures(selection, columns);
+                ledger
+                    .stage(attempt, |part| part.tally.spectra[selection].fill(&plan.selections[selection], &measures));
+                if plan.args.writes_candidates {
+                    keep(Holds::Candidates { selection, first: position(columns, 0) }, columns)?;
+                }
             }
         }
         Ok(())

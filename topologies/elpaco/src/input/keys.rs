@@ -5,11 +5,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use gale_formats::{Cursor, ReadError, Run, Table};
+use serde::{Deserialize, Serialize};
 
-use super::Mapping;
+use super::{Cursors, Mapping};
 
 /// Names an event. A file without run numbers is all run 0.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub run: i64,
     pub event: i64,
@@ -45,12 +46,24 @@ pub(crate) struct KeyReader {
 }
 
 impl KeyReader {
-    pub fn new(table: &Arc<dyn Table>, mapping: &Mapping, start: u64, end: u64) -> Result<Self, ReadError> {
-        let column = |field: Option<usize>| {
-            field.map(|field| table.clone().cursor(field, start)).transpose().map(|cursor| (cursor, Vec::new()))
-        };
-        let columns = [column(mapping.run)?, column(Some(mapping.event))?, column(mapping.size)?];
-        Ok(Self { columns, decoded_to: start, end, stretches: VecDeque::new() })
+    /// `cursors` are those of the run, the event and the size that the file has, at row `start`.
+    pub fn new(cursors: [Option<Box<dyn Cursor>>; 3], start: u64, end: u64) -> Self {
+        Self { columns: cursors.map(|cursor| (cursor, Vec::new())), decoded_to: start, end, stretches: VecDeque::new() }
+    }
+
+    /// Reads all the keys of a table, and nothing else.
+    pub fn of_table(table: Arc<dyn Table>, mapping: &Mapping) -> Result<Self, ReadError> {
+        let (rows, keys) =
+            (table.layout().rows, Mapping { groups: Vec::new(), of_events: Vec::new(), ..mapping.clone() });
+        Ok(Self::new(Cursors::open(table, &keys, 0)?.keys, 0, rows))
+    }
+
+    /// The next stretch, whole.
+    pub fn next(&mut self) -> Result<Option<Stretch>, ReadError> {
+        while !self.first_is_complete() && !self.is_at_end() {
+            self.decode(1 << 15)?;
+        }
+        Ok(self.stretches.pop_front())
     }
 
     pub fn decoded_to(&self) -> u64 {
@@ -75,7 +88,7 @@ impl KeyReader {
             runs.clear();
             match cursor {
                 Some(cursor) => cursor.runs(rows as usize, runs).map_err(|error| match (error, optional) {
-                    (ReadError::Unusable(problem), Some(role)) => {
+                    (ReadError::Unusable(problem), Some(role)) if !problem.starts_with("line ") => {
                         ReadError::Unusable(format!("{problem}, or pass --column {role}=none"))
                     }
                     (error, _) => error,

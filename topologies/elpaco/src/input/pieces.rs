@@ -1,19 +1,19 @@
-//! Reads one split as pieces that fit in cache and end where an event ends.
+//! Reads one split of a file that has a row for each track, as pieces
+//! that fit in cache and end where an event ends.
 //!
 //! A split has the stretches of equal keys that start after its first row, up to and including the row after its
 //! last. So it passes over the stretch that it starts in, which the split before it reads to the end, and neither has
 //! to look back.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use gale_engine::{Column, ScalarBuffer};
-use gale_formats::{Cursor, ReadError, Table};
-use gale_physics::Units;
+use gale_formats::{Cursor, ReadError};
+use serde::{Deserialize, Serialize};
 
+use super::cursors::{Cursors, GroupCursors};
 use super::keys::Stretch;
 use super::{Key, KeyReader, Split};
-use crate::plan::{CHARGE, numbers};
 use crate::{EventLayout, InputSpec};
 
 /// Heavy-ion collisions have a fifth of this.
@@ -22,7 +22,7 @@ pub(crate) const EVENT_TRACKS_MAX: u64 = 100_000;
 const READ_ON_ROWS: u64 = 512;
 
 /// How the keys of a split's events follow each other.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct KeyOrder {
     pub first_and_last: Option<(Key, Key)>,
     /// If no key is below or equal to the one before it, none can come back.
@@ -30,15 +30,15 @@ pub(crate) struct KeyOrder {
 }
 
 /// Some runs of rows, each an event or a fragment of one.
-pub(crate) struct Piece {
+pub(crate) struct TrackPiece {
     /// The first row, counted through all the inputs.
     first_row: u64,
     /// Here a size is that of the whole event, or 0 if that is unknown.
     runs: Vec<Stretch>,
-    tracks: Vec<Column>,
+    pub(super) tracks: Vec<Column>,
 }
 
-impl Piece {
+impl TrackPiece {
     /// The rows in order, as ranges that are either whole events or fragments, and whether they are whole.
     pub fn ranges(&self) -> impl Iterator<Item = (Range<u32>, bool)> {
         let (is_whole, mut end) = (|run: &Stretch| run.rows as i64 == run.size, 0);
@@ -49,7 +49,7 @@ impl Piece {
         })
     }
 
-    /// The columns of the stream of tracks, after those of the attempt.
+    /// The columns of the stream of tracks, after its header.
     pub fn into_columns(self) -> impl Iterator<Item = Column> {
         let (mut ends, mut end) = (vec![0; self.runs.len()], 0);
         for (slot, run) in ends.iter_mut().zip(&self.runs) {
@@ -80,9 +80,10 @@ enum Sizes {
     Unknown,
 }
 
-pub(crate) struct PieceReader {
+pub(super) struct TrackReader {
     keys: KeyReader,
-    tracks: Vec<Box<dyn Cursor>>,
+    tracks: GroupCursors,
+    of_events: Vec<Box<dyn Cursor>>,
     sizes: Sizes,
     piece_rows: u64,
     /// The next row to read, and the first of the stretch that it is in.
@@ -91,22 +92,20 @@ pub(crate) struct PieceReader {
     /// The last row at which a stretch of this split may start.
     last_start: u64,
     rows_before_file: u64,
-    /// The units to check the next piece against.
-    unchecked_units: Option<Units>,
     order: KeyOrder,
 }
 
-impl PieceReader {
-    pub fn new(table: Arc<dyn Table>, split: &Split, spec: &InputSpec, piece_rows: usize) -> Result<Self, ReadError> {
+impl TrackReader {
+    pub fn new(cursors: Cursors, split: &Split, spec: &InputSpec, piece_rows: usize) -> Result<Self, ReadError> {
         let (file, Range { start, end }, piece_rows) = (&split.file, split.rows.clone(), piece_rows as u64);
         let sizes = match (file.mapping.size, spec.events) {
             (Some(_), _) => Sizes::Stated,
             (None, EventLayout::Scattered) => Sizes::Unknown,
             (None, _) => Sizes::Counted,
         };
+        let Cursors { keys, mut groups, of_events } = cursors;
         // Fragments are joined later, so they may be cut anywhere.
-        let mut keys =
-            KeyReader::new(&table, &file.mapping, start, if sizes == Sizes::Unknown { end } else { file.rows })?;
+        let mut keys = KeyReader::new(keys, start, if sizes == Sizes::Unknown { end } else { file.rows });
         let mut row = start;
         if start > 0 && sizes != Sizes::Unknown {
             while !keys.first_is_complete() && keys.decoded_to() <= end {
@@ -114,30 +113,36 @@ impl PieceReader {
             }
             row += keys.stretches.pop_front().map_or(0, |stretch| stretch.rows);
         }
-        let tracks =
-            file.mapping.tracks.iter().map(|&field| table.clone().cursor(field, row)).collect::<Result<_, _>>()?;
-        let is_trusted = file.is_joined() || (spec.slow_tracks && spec.units == Units::MeV);
-        let unchecked_units = (start == 0 && !is_trusted).then_some(spec.units);
         let (stretch_start, last_start, rows_before_file, order) = (row, end, file.first_row, KeyOrder::default());
-        Ok(Self {
+        let tracks = groups.remove(0);
+        let mut reader = Self {
             keys,
             tracks,
+            of_events,
             sizes,
             piece_rows,
             row,
             stretch_start,
             last_start,
             rows_before_file,
-            unchecked_units,
             order,
-        })
+        };
+        for passed in (start..row).step_by(EVENT_TRACKS_MAX as usize).filter(|_| row <= end) {
+            reader.read((row - passed).min(EVENT_TRACKS_MAX) as usize)?;
+        }
+        Ok(reader)
+    }
+
+    fn read(&mut self, rows: usize) -> Result<Vec<Column>, ReadError> {
+        let tracks = self.tracks.read(rows, None)?.into_iter().map(Ok);
+        tracks.chain(self.of_events.iter_mut().map(|cursor| cursor.numbers(rows))).collect()
     }
 
     pub fn order(&self) -> KeyOrder {
         self.order
     }
 
-    pub fn next(&mut self) -> Result<Option<Piece>, ReadError> {
+    pub fn next(&mut self) -> Result<Option<TrackPiece>, ReadError> {
         let (mut runs, first) = (Vec::new(), self.row);
         while self.row - first < self.piece_rows && self.stretch_start <= self.last_start {
             self.take_plain_events(&mut runs, (first + self.piece_rows).min(self.last_start + 1));
@@ -154,15 +159,8 @@ impl PieceReader {
             self.order.descends |= last_key >= Some(first_run.key) || !runs.is_sorted_by(|a, b| a.key < b.key);
             self.order.first_and_last = Some((first_key.unwrap_or(first_run.key), last_run.key));
         }
-        let rows = (self.row - first) as usize;
-        let mut piece = Piece { first_row: self.rows_before_file + first, runs, tracks: Vec::new() };
-        for (column, cursor) in self.tracks.iter_mut().enumerate() {
-            piece.tracks.push(if column == CHARGE { cursor.signs(rows)?.into() } else { cursor.numbers(rows)? });
-        }
-        if let Some(units) = self.unchecked_units.take() {
-            check_units(units, &piece.tracks)?;
-        }
-        Ok(Some(piece))
+        let tracks = self.read((self.row - first) as usize)?;
+        Ok(Some(TrackPiece { first_row: self.rows_before_file + first, runs, tracks }))
     }
 
     /// Takes the next stretches, as long as each is known to be one event and starts before row `limit`.
@@ -223,15 +221,4 @@ fn bad_size(row: u64, Stretch { key, size, .. }: Stretch, sizes: Sizes) -> ReadE
         let way_out = "to do without that column, pass --column eventSize=none";
         format!("row {row}: the eventSize of {key} is {size}, but must be from 1 to {EVENT_TRACKS_MAX}; {way_out}")
     })
-}
-
-fn check_units(units: Units, tracks: &[Column]) -> Result<(), ReadError> {
-    let Some(median) = units.refute([0, 1, 2].map(|axis| numbers(&tracks[axis]))) else { return Ok(()) };
-    Err(ReadError::Unusable(match units {
-        Units::MeV => {
-            let way_out = "pass --units GeV, or --units MeV if the tracks really are that slow";
-            format!("its median momentum is {median:.1}, which is too small to be MeV; {way_out}")
-        }
-        Units::GeV => format!("its median momentum is {median:.0}, which in GeV is beyond any beam; pass --units MeV"),
-    }))
 }

@@ -4,7 +4,9 @@
 //! of the attempt is acked. Whatever arrives for any other attempt is dropped. Committed parts leave in the order of
 //! their splits, so the output does not depend on parallelism or on faults.
 
+mod journal;
 mod store;
+mod tally;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::Display;
@@ -12,10 +14,12 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use gale_physics::{Histogram, Passed};
 use parking_lot::{Condvar, Mutex};
+use serde::{Deserialize, Serialize};
 
+pub(crate) use self::journal::{JournalReader, JournalWriter};
 pub(crate) use self::store::{Store, Stored};
+pub(crate) use self::tally::{Spectra, Tally};
 use crate::Error;
 use crate::error::Result;
 use crate::input::{KeyOrder, Split};
@@ -23,39 +27,35 @@ use crate::plan::Attempt;
 
 /// No split is handed out while the collector is this far behind with parts that it could take.
 const BACKLOG_BYTES_MAX: usize = 4 << 20;
-/// Nor one this far past a split that is not committed yet.
+/// Nor one this far past a split that is not committed yet, divided by the number of spectra that each holds.
 const LEAD_SPLITS_MAX: usize = 8192;
 
-/// The counts and the mass spectrum of some splits.
-#[derive(Debug, Clone)]
-pub(crate) struct Tally {
-    pub flow: Vec<Passed>,
-    pub masses: Histogram,
-}
-
-impl Tally {
-    pub fn merge(&mut self, other: Tally) {
-        for (line, more) in self.flow.iter_mut().zip(other.flow) {
-            line.add(more.reached as usize, more.passed as usize);
-        }
-        self.masses.merge(other.masses);
-    }
+/// What a batch of staged columns is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Holds {
+    /// With the position of the first.
+    Candidates {
+        selection: usize,
+        first: (i64, i32),
+    },
+    Fragments,
+    /// Each one's row, and its number of tracks.
+    PassedEvents,
 }
 
 /// The results of one attempt.
 pub(crate) struct Part {
     pub tally: Tally,
-    /// Batches of candidates in any order, each with the position of its first.
-    pub candidates: Vec<((i64, i32), Stored)>,
-    pub fragments: Vec<Stored>,
+    /// In any order.
+    pub batches: Vec<(Holds, Stored)>,
+    /// Known once it is committed.
+    pub order: KeyOrder,
 }
 
-/// A committed part, for the collector.
-pub(crate) struct Committed {
-    pub split: Split,
-    pub order: KeyOrder,
-    pub part: Part,
-    bytes: usize,
+impl Part {
+    fn bytes(&self) -> usize {
+        self.batches.iter().map(|(_, stored)| stored.bytes()).sum()
+    }
 }
 
 pub(crate) enum Claim {
@@ -75,12 +75,13 @@ pub(crate) struct Ledger {
 
 #[derive(Default)]
 struct State {
-    /// Each split, with the number of attempts at it so far, and how many of those failed.
-    splits: Vec<(Split, u32, u32)>,
+    /// Each split that is not committed, with the number of attempts at it so far, and how many of those failed.
+    splits: BTreeMap<u32, (Split, u32, u32)>,
+    added: u32,
     unclaimed: BTreeSet<u32>,
     /// Each part has its own lock, so that staging does not hold up other splits.
     live: HashMap<Attempt, Arc<Mutex<Option<Part>>>>,
-    committed: BTreeMap<u32, Committed>,
+    committed: BTreeMap<u32, Part>,
     /// The first split that is not committed, and the first that the collector has not taken.
     first_open: u32,
     first_uncollected: u32,
@@ -94,6 +95,10 @@ struct State {
 impl Ledger {
     pub fn new(empty: Tally, store: Store, attempts_max: u32) -> Self {
         Self { store, empty, attempts_max, state: Mutex::default(), changed: Condvar::new() }
+    }
+
+    fn lead_max(&self) -> usize {
+        (LEAD_SPLITS_MAX / self.empty.spectra.len()).max(256)
     }
 
     /// Runs `change`, and then lets waiting spouts look again.
@@ -110,8 +115,9 @@ impl Ledger {
     pub fn add(&self, splits: impl IntoIterator<Item = Split>) {
         self.release(|state| {
             for split in splits {
-                state.unclaimed.insert(state.splits.len() as u32);
-                state.splits.push((split, 0, 0));
+                state.unclaimed.insert(state.added);
+                state.splits.insert(state.added, (split, 0, 0));
+                state.added += 1;
             }
         });
     }
@@ -132,7 +138,7 @@ impl Ledger {
         let state = &mut *self.state.lock();
         let may_start = |&split: &u32| {
             let lead = (split - state.first_uncollected) as usize;
-            state.failure.is_none() && state.backlog_bytes <= BACKLOG_BYTES_MAX && lead < LEAD_SPLITS_MAX
+            state.failure.is_none() && state.backlog_bytes <= BACKLOG_BYTES_MAX && lead < self.lead_max()
         };
         let Some(split) = state.unclaimed.first().copied().filter(may_start) else {
             if !state.waiting.iter().any(|waiting| waiting.will_wake(waker)) {
@@ -141,7 +147,7 @@ impl Ledger {
             return if state.closed { Claim::Done } else { Claim::Wait };
         };
         state.unclaimed.remove(&split);
-        let (rows, attempts, failures) = &mut state.splits[split as usize];
+        let (rows, attempts, failures) = state.splits.get_mut(&split).expect("it is not committed");
         if *failures == self.attempts_max {
             state.failure =
                 Some(Error::Failed(format!("{rows} failed {failures} times; the last time, its reader crashed")));
@@ -150,7 +156,7 @@ impl Ledger {
         }
         *attempts += 1;
         let attempt = Attempt { split, number: *attempts };
-        let part = Part { tally: self.empty.clone(), candidates: Vec::new(), fragments: Vec::new() };
+        let part = Part { tally: self.empty.clone(), batches: Vec::new(), order: KeyOrder::default() };
         state.live.insert(attempt, Arc::new(Mutex::new(Some(part))));
         Claim::Split(attempt, rows.clone())
     }
@@ -164,17 +170,15 @@ impl Ledger {
     pub fn commit(&self, attempt: Attempt, order: KeyOrder) {
         let state = &mut *self.state.lock();
         let Some(part) = state.live.remove(&attempt).and_then(|slot| slot.lock().take()) else { return };
-        let bytes = part.candidates.iter().map(|(_, stored)| stored).chain(&part.fragments).map(Stored::bytes).sum();
-        let split = state.splits[attempt.split as usize].0.clone();
-        state.committed.insert(attempt.split, Committed { split, order, part, bytes });
-        while let Some(committed) = state.committed.get(&state.first_open) {
-            state.backlog_bytes += committed.bytes;
+        state.splits.remove(&attempt.split);
+        state.committed.insert(attempt.split, Part { order, ..part });
+        while let Some(part) = state.committed.get(&state.first_open) {
+            state.backlog_bytes += part.bytes();
             state.first_open += 1;
         }
         // Parts with only counts can wait for the collector's next look, which spares it a wake-up for each.
         let waiting = (state.first_open - state.first_uncollected) as usize;
-        if state.backlog_bytes > 0 || waiting >= LEAD_SPLITS_MAX / 8 || state.first_open as usize == state.splits.len()
-        {
+        if state.backlog_bytes > 0 || waiting >= self.lead_max() / 8 || state.first_open == state.added {
             self.changed.notify_one();
         }
     }
@@ -184,14 +188,15 @@ impl Ledger {
         self.release(|state| {
             state.live.remove(&attempt)?;
             state.unclaimed.insert(attempt.split);
-            state.splits[attempt.split as usize].2 += u32::from(has_failed);
-            Some(state.splits[attempt.split as usize].0.clone())
+            let (split, _, failures) = state.splits.get_mut(&attempt.split)?;
+            *failures += u32::from(has_failed);
+            Some(split.clone())
         })
     }
 
     /// As [`Ledger::give_back`], but fails the job with `cause` after too many attempts.
     pub fn abandon(&self, attempt: Attempt, cause: &dyn Display) {
-        let (split, _, failures) = self.state.lock().splits[attempt.split as usize].clone();
+        let Some((split, _, failures)) = self.state.lock().splits.get(&attempt.split).cloned() else { return };
         if failures + 1 == self.attempts_max {
             self.fail(Error::Failed(format!("{split} failed {} times; the last time, {cause}", failures + 1)));
         }
@@ -200,14 +205,8 @@ impl Ledger {
         }
     }
 
-    /// Whether the collector has taken every split so far.
-    pub fn is_collected(&self) -> bool {
-        let state = self.state.lock();
-        state.first_uncollected as usize == state.splits.len()
-    }
-
     /// The next part in the order of the splits, if it is committed within `patience`.
-    pub fn collect(&self, patience: Duration) -> Result<Option<Committed>> {
+    pub fn collect(&self, patience: Duration) -> Result<Option<Part>> {
         let mut state = self.state.lock();
         if state.failure.is_none() && state.first_uncollected == state.first_open {
             self.changed.wait_for(&mut state, patience);
@@ -216,9 +215,9 @@ impl Ledger {
         self.release(|state| {
             state.failure.clone().map_or(Ok(()), Err)?;
             let next = state.committed.remove(&state.first_uncollected);
-            Ok(next.inspect(|committed| {
+            Ok(next.inspect(|part| {
                 state.first_uncollected += 1;
-                state.backlog_bytes -= committed.bytes;
+                state.backlog_bytes -= part.bytes();
             }))
         })
     }

@@ -33,23 +33,45 @@ pub(crate) struct Stored {
 
 enum Place {
     Memory { columns: Vec<Column>, in_memory: Arc<AtomicUsize> },
-    Disk { file: Arc<File>, offset: u64, rows: usize, readers: Vec<Reader> },
+    Disk { file: Arc<File>, offset: u64, rows: usize, letters: Vec<u8> },
 }
 
-type Reader = fn(&File, &mut u64, usize) -> io::Result<Column>;
-
-fn read<T: Element + bytemuck::Pod>(file: &File, offset: &mut u64, rows: usize) -> io::Result<Column> {
-    let mut values = vec![T::zeroed(); rows];
-    file.read_exact_at(bytemuck::cast_slice_mut(&mut values), *offset)?;
-    *offset += size_of_val(&values[..]) as u64;
-    Ok(values.into())
+/// The bytes of a plain column, and a letter for its type.
+pub(super) fn raw(column: &Column) -> (&[u8], u8) {
+    let letter = match column {
+        Column::I8(_) => b'b',
+        Column::I32(_) => b'i',
+        Column::I64(_) => b'l',
+        Column::F32(_) => b'f',
+        _ => b'd',
+    };
+    (
+        with_numbers!(column, values => bytemuck::cast_slice(values), _ => unreachable!("only plain columns are staged")),
+        letter,
+    )
 }
 
-fn raw(column: &Column) -> (&[u8], Reader) {
-    fn typed<T: Element + bytemuck::Pod>(values: &[T]) -> (&[u8], Reader) {
-        (bytemuck::cast_slice(values), read::<T>)
+/// Columns of `rows` each, of the types that have these `letters`, whose bytes `fill` supplies in turn.
+pub(super) fn from_raw(
+    letters: &[u8],
+    rows: usize,
+    mut fill: impl FnMut(&mut [u8]) -> io::Result<()>,
+) -> io::Result<Vec<Column>> {
+    fn typed<T: Element + bytemuck::Pod>(
+        rows: usize,
+        fill: &mut dyn FnMut(&mut [u8]) -> io::Result<()>,
+    ) -> io::Result<Column> {
+        let mut values = vec![T::zeroed(); rows];
+        fill(bytemuck::cast_slice_mut(&mut values)).map(|()| values.into())
     }
-    with_numbers!(column, values => typed(values), _ => unreachable!("only plain columns are staged"))
+    let column = |letter: &u8| match letter {
+        b'b' => typed::<i8>(rows, &mut fill),
+        b'i' => typed::<i32>(rows, &mut fill),
+        b'l' => typed::<i64>(rows, &mut fill),
+        b'f' => typed::<f32>(rows, &mut fill),
+        _ => typed::<f64>(rows, &mut fill),
+    };
+    letters.iter().map(column).collect()
 }
 
 impl Store {
@@ -83,7 +105,7 @@ impl Store {
                 place: Place::Memory { columns: columns.to_vec(), in_memory: self.in_memory.clone() },
             });
         }
-        let (parts, readers): (Vec<_>, _) = columns.iter().map(raw).unzip();
+        let (parts, letters): (Vec<_>, _) = columns.iter().map(raw).unzip();
         let data = parts.concat();
         let mut spill = self.spill.lock();
         let (file, offset) = match spill.take().filter(|(_, end)| *end < SPILL_FILE_BYTES) {
@@ -93,14 +115,15 @@ impl Store {
         *spill = Some((file.clone(), offset + data.len() as u64));
         drop(spill);
         file.write_all_at(&data, offset).map_err(|error| self.error(error))?;
-        Ok(Stored { bytes, place: Place::Disk { file, offset, rows: columns[0].len(), readers } })
+        Ok(Stored { bytes, place: Place::Disk { file, offset, rows: columns[0].len(), letters } })
     }
 
-    pub fn load(&self, stored: Stored) -> Result<Vec<Column>> {
+    pub fn load(&self, stored: &Stored) -> Result<Vec<Column>> {
         match &stored.place {
             Place::Memory { columns, .. } => Ok(columns.clone()),
-            &Place::Disk { ref file, mut offset, rows, ref readers } => {
-                readers.iter().map(|read| read(file, &mut offset, rows).map_err(|error| self.error(error))).collect()
+            &Place::Disk { ref file, mut offset, rows, ref letters } => {
+                let fill = |bytes: &mut [u8]| file.read_exact_at(bytes, offset).map(|()| offset += bytes.len() as u64);
+                from_raw(letters, rows, fill).map_err(|error| self.error(error))
             }
         }
     }

@@ -18,7 +18,7 @@ fn pairs(events: &[Vec<Track>]) -> u64 {
 /// The events and the candidates.
 fn count(inputs: &[PathBuf], layout: EventLayout, random: &mut Rng) -> Result<(u64, u64), String> {
     let mut job = job(PAIRS, &[], inputs.to_vec());
-    job.selection.input.events = layout;
+    job.selections.input.events = layout;
     run(shaken(job, random))
         .map(|summary| (summary.events, summary.selections[0].candidates))
         .map_err(|error| error.to_string())
@@ -92,7 +92,7 @@ fn an_incomplete_event_is_an_error_unless_sizes_are_ignored() {
         let cause = format!("event {} is incomplete: its eventSize is {}", lost.event, lost.size);
         assert!(error.contains(".orc: row ") && error.contains(&cause) && error.contains("eventSize=none"), "{error}");
         let mut job = job(PAIRS, &[], vec![write_tracks(&folder.join("a.orc"), &events.concat(), true)]);
-        job.selection.input.set_column("eventSize".into(), "none".into());
+        job.selections.input.set_column("eventSize".into(), "none".into());
         assert_eq!(run(job).unwrap().selections[0].candidates, pairs(&events));
     });
 }

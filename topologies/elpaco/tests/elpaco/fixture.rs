@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use gale_elpaco::{Destination, Error, Job, SelectionSpec, Summary, Wiring};
+use gale_elpaco::{Destination, Error, Job, Selections, Summary, Wiring};
 use gale_engine::Column;
-use gale_formats::{Compression, OrcWriter, TableWriter};
+use gale_formats::{Compression, Format, Schema, Writer};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Track {
@@ -45,10 +45,17 @@ pub fn write_tracks(path: &Path, tracks: &[Track], with_sizes: bool) -> PathBuf 
     ];
     fields.extend(with_sizes.then(|| ("eventSize", Vec::from_iter(tracks.iter().map(|track| track.size)).into())));
     let fields: Vec<_> = fields.into_iter().map(|(name, column)| (name.to_owned(), column)).collect();
-    let file = File::options().read(true).write(true).create(true).truncate(true).open(path).unwrap();
-    let mut writer = Box::new(OrcWriter::new(file, &fields, Compression::None, Default::default()).unwrap());
-    writer.write(&Vec::from_iter(fields.into_iter().map(|(_, column)| column))).unwrap();
-    writer.finish().unwrap();
+    write_table(path, fields)
+}
+
+pub fn write_table(path: &Path, fields: Vec<(String, Column)>) -> PathBuf {
+    let (columns, schema) =
+        (Vec::from_iter(fields.iter().map(|field| field.1.clone())), Schema { name: "Events".into(), fields });
+    let mut writer =
+        Writer::new(File::create(path).unwrap(), Format::of_name(path).unwrap(), Compression::None, &[schema], 1)
+            .unwrap();
+    writer.write(0, &columns).unwrap();
+    writer.finish(&[Default::default()]).unwrap();
     path.to_owned()
 }
 
@@ -63,9 +70,13 @@ pub fn write_files(folder: &Path, tracks: &[Track], with_sizes: bool, random: &m
 }
 
 pub fn job(decay: &str, cuts: &[(&str, &str)], inputs: Vec<PathBuf>) -> Job {
-    let mut selection = SelectionSpec::of_decay(decay);
-    selection.cuts = cuts.iter().map(|&(particle, cut)| (particle.into(), cut.into())).collect();
-    Job { selection, inputs, ..Job::default() }
+    let mut selections = Selections::of_decay(decay);
+    selections.list[0].recipe.cuts = pairs(cuts);
+    Job { selections, inputs, ..Job::default() }
+}
+
+pub fn pairs(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
+    pairs.iter().map(|&(key, text)| (key.into(), text.into())).collect()
 }
 
 pub fn writing(job: Job, path: &Path) -> Job {
@@ -92,8 +103,11 @@ pub fn run(job: Job) -> Result<Summary, Error> {
 }
 
 pub fn read_column(path: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<f64> {
-    let table = gale_formats::open(path).unwrap();
+    let table = gale_formats::open(path, None).unwrap();
     let (field, rows) =
         (table.layout().fields.iter().position(|field| is_wanted(&field.name)).unwrap(), table.layout().rows);
-    table.cursor(field, 0).unwrap().numbers(rows as usize).unwrap().values().unwrap().to_vec()
+    let column = table.cursor(field, 0).unwrap().numbers(rows as usize).unwrap();
+    column
+        .values()
+        .map_or_else(|| column.values::<f32>().unwrap().iter().map(|&value| value.into()).collect(), <[f64]>::to_vec)
 }

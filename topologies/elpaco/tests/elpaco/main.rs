@@ -4,3 +4,6 @@ mod brute_force;
 mod events;
 mod faults;
 mod fixture;
+mod layouts;
+mod long_runs;
+mod options;

@@ -1,6 +1,7 @@
 //! ORC's run-length encoding of bytes, and the truth values that are packed into such bytes.
 
-use super::stream::{Stream, ends_early};
+use super::stream::Stream;
+use crate::ReadError;
 use crate::error::Result;
 
 /// A group is a header and one byte that repeats 3 to 130 times, or a header and 1 to 128 literal bytes.
@@ -33,7 +34,7 @@ impl ByteDecoder {
             let bytes = self.stream.peek(STRIDE + 2 * GROUP_VALUES_MAX)?;
             let used = match bytes.first_chunk() {
                 Some(bytes) => many_groups(bytes, &mut values, &mut filled, count),
-                None => any_group(bytes, &mut values, &mut filled).ok_or_else(ends_early)?,
+                None => any_group(bytes, &mut values, &mut filled).ok_or_else(ReadError::ends_early)?,
             };
             self.stream.consume(used);
         }

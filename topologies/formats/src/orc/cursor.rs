@@ -1,4 +1,4 @@
-//! One column through all the stripes of a file.
+//! One column of plain numbers through all the stripes of a file.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use gale_engine::Column;
 use super::OrcFile;
 use super::stripe::StripeColumn;
 use crate::error::Result;
+use crate::paged::null_row;
 use crate::{Cursor, ReadError, Run};
 
 pub(super) struct OrcCursor {
@@ -72,9 +73,7 @@ impl Cursor for OrcCursor {
     fn runs(&mut self, rows: usize, runs: &mut Vec<Run>) -> Result<()> {
         self.read(rows, |column, rows, first| match column.runs(rows, runs)? {
             None => Ok(()),
-            Some(null) => {
-                Err(ReadError::Unusable(format!("row {} is null; fill it in or drop the row", first + null as u64)))
-            }
+            Some(null) => Err(null_row(first + null as u64)),
         })
     }
 }

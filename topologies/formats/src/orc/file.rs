@@ -11,9 +11,11 @@ use prost::bytes::Bytes;
 
 use super::codec::Codec;
 use super::cursor::OrcCursor;
-use super::stream::{Stream, read_at};
+use super::lists::list_cursor;
+use super::stream::Stream;
 use super::stripe::{ColumnStreams, StripeColumn};
 use crate::error::Result;
+use crate::source::Source;
 use crate::{Cursor, Field, FieldKind, Layout, ReadError, Table};
 
 pub(super) const MAGIC: &str = "ORC";
@@ -30,30 +32,28 @@ const STRIPES_CACHED: usize = 8;
 
 /// An open ORC file.
 pub struct OrcFile {
-    file: Arc<File>,
+    file: Source,
     pub(super) codec: Codec,
     pub(super) layout: Layout,
     /// Zero if there is no row index.
     pub(super) index_stride: u64,
-    /// Each field's column id and type.
-    columns: Vec<(usize, Kind)>,
+    pub(super) places: Vec<Place>,
     /// Each stripe that has rows, after its first row.
     stripes: Vec<(u64, StripeInformation)>,
     recent_stripes: Mutex<Vec<(usize, Arc<[ColumnStreams]>)>>,
 }
 
-/// The postscript of a file of `size` bytes, and where it starts.
-fn read_postscript(file: &File, size: u64) -> Result<(PostScript, u64)> {
+/// The postscript of a file, and where it starts.
+fn read_postscript(file: &Source) -> Result<(PostScript, u64)> {
+    let size = file.size();
     let mut tail = vec![0; size.min(256) as usize];
-    read_at(file, size - tail.len() as u64, &mut tail)?;
-    let Some((&length, before)) = tail.split_last() else {
-        return Err(ReadError::Unusable("the file is empty; copy or write it again, or leave it out".to_owned()));
-    };
+    file.read_into(size - tail.len() as u64, &mut tail)?;
+    let (&length, before) = tail.split_last().ok_or_else(ReadError::ends_early)?;
     let postscript =
         before.len().checked_sub(length.into()).and_then(|start| PostScript::decode(&before[start..]).ok());
     let mut head = vec![0; size.min(MAGIC.len() as u64) as usize];
     if postscript.as_ref().is_none_or(|postscript| postscript.magic() != MAGIC) {
-        read_at(file, 0, &mut head)?;
+        file.read_into(0, &mut head)?;
     }
     match postscript {
         // The first version of the format has the magic word only at the start of the file.
@@ -66,7 +66,9 @@ fn read_postscript(file: &File, size: u64) -> Result<(PostScript, u64)> {
         _ if head == MAGIC.as_bytes() => {
             Err(ReadError::damaged(format!("it ends at byte {size} without a footer, as if truncated")))
         }
-        _ => Err(ReadError::Unusable("this is not an ORC file; convert it to ORC, or leave it out".to_owned())),
+        _ => Err(ReadError::Unusable(
+            "this is not ORC, whatever its name says; copy it again, or leave it out".to_owned(),
+        )),
     }
 }
 
@@ -90,22 +92,51 @@ fn codec(postscript: &PostScript) -> Result<Codec> {
     }
 }
 
-fn fields(footer: &Footer) -> Result<Vec<(Field, (usize, Kind))>> {
-    let root = footer.types.first().filter(|root| root.subtypes.len() == root.field_names.len());
-    let root = root.filter(|root| root.kind() == Kind::Struct);
-    let root = root.ok_or_else(|| ReadError::Unusable("it is not a table of named columns; write one".to_owned()))?;
-    let field = |(name, &id): (&String, &u32)| {
-        let column = footer.types.get(id as usize).ok_or_else(|| ReadError::damaged("its schema is garbled"))?;
-        let known = Kind::try_from(column.kind.unwrap_or(0)).ok();
-        let kind = match known {
-            Some(Kind::Boolean | Kind::Byte | Kind::Short | Kind::Int | Kind::Long) => FieldKind::Integer,
-            Some(Kind::Float | Kind::Double) => FieldKind::Real,
-            _ => FieldKind::Other,
-        };
-        let type_name = known.map_or("unknown", |kind| kind.as_str_name()).to_lowercase();
-        Ok((Field { name: name.clone(), type_name, kind }, (id as usize, column.kind())))
+/// Where a field's values are.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Place {
+    /// The ids of the structs that it is in, and of the list.
+    pub structs: Vec<usize>,
+    pub list: Option<usize>,
+    pub id: usize,
+    pub kind: Kind,
+}
+
+/// Adds the fields within column `place.id`.
+fn add_fields(footer: &Footer, name: &str, mut place: Place, fields: &mut Vec<(Field, Place)>) -> Result<()> {
+    const NESTING_MAX: usize = 8;
+    let garbled = || ReadError::damaged("its schema is garbled");
+    // Each type belongs to one field, so a schema that has more refers to some twice.
+    let column = footer.types.get(place.id).filter(|_| fields.len() < footer.types.len()).ok_or_else(garbled)?;
+    let (known, id) = (Kind::try_from(column.kind.unwrap_or(0)).ok(), place.id);
+    let kind = match (known, &column.subtypes[..]) {
+        (Some(Kind::Struct), [_, ..]) if place.structs.len() < NESTING_MAX => {
+            place.structs.push(id);
+            if column.subtypes.len() != column.field_names.len() {
+                return Err(garbled());
+            }
+            return column.field_names.iter().zip(&column.subtypes).try_for_each(|(member, &inner)| {
+                let name = if id == 0 { member.clone() } else { format!("{name}.{member}") };
+                add_fields(footer, &name, Place { id: inner as usize, ..place.clone() }, fields)
+            });
+        }
+        (Some(Kind::Struct), []) if id == 0 => return Ok(()),
+        _ if id == 0 => return Err(ReadError::Unusable("it is not a table of named columns; write one".to_owned())),
+        (Some(Kind::List), &[items]) if place.list.is_none() => {
+            return add_fields(footer, name, Place { list: Some(id), id: items as usize, ..place }, fields);
+        }
+        (Some(Kind::Boolean), _) => FieldKind::Flag,
+        (Some(Kind::Byte), _) => FieldKind::Integer(1),
+        (Some(Kind::Short | Kind::Int), _) => FieldKind::Integer(4),
+        (Some(Kind::Long), _) => FieldKind::Integer(8),
+        (Some(Kind::Float), _) => FieldKind::Real(4),
+        (Some(Kind::Double), _) => FieldKind::Real(8),
+        _ => FieldKind::Other,
     };
-    root.field_names.iter().zip(&root.subtypes).map(field).collect()
+    let type_name = known.map_or("unknown", |kind| kind.as_str_name()).to_lowercase();
+    let field = Field::new(name.to_owned(), &type_name, kind, place.list.is_some());
+    fields.push((field, Place { kind: column.kind(), ..place }));
+    Ok(())
 }
 
 /// The stripes that have rows, each after its first row, once they are seen to fit the file.
@@ -132,13 +163,18 @@ fn stripes(footer: &Footer, footer_start: u64) -> Result<Vec<(u64, StripeInforma
 impl OrcFile {
     /// Reads the file's tail.
     pub fn open(file: File) -> Result<Arc<Self>> {
-        let (bytes, file) = (file.metadata()?.len(), Arc::new(file));
-        let (postscript, footer_end) = read_postscript(&file, bytes)?;
+        Self::new(Source::new(file)?)
+    }
+
+    pub(crate) fn new(file: Source) -> Result<Arc<Self>> {
+        let (bytes, (postscript, footer_end)) = (file.size(), read_postscript(&file)?);
         let codec = codec(&postscript)?;
         let footer_start = footer_end.checked_sub(postscript.footer_length());
         let footer_start = footer_start.ok_or_else(|| ReadError::damaged("its footer is longer than the file"))?;
         let footer: Footer = decode(Stream::new(file.clone(), codec, footer_start..footer_end), "footer")?;
-        let ((fields, columns), stripes) = (fields(&footer)?.into_iter().unzip(), stripes(&footer, footer_start)?);
+        let mut fields = Vec::new();
+        add_fields(&footer, "", Place::default(), &mut fields)?;
+        let ((fields, places), stripes) = (fields.into_iter().unzip(), stripes(&footer, footer_start)?);
         let format = match postscript.version[..] {
             [] => "ORC 0.11".to_owned(),
             [0, minor] => format!("ORC 0.{minor}"),
@@ -151,13 +187,14 @@ impl OrcFile {
             format,
             compression,
             bytes,
+            tree: None,
             rows,
             stripes: footer.stripes.len(),
             fields,
             metadata: notes.collect(),
         };
         let index_stride = footer.row_index_stride().into();
-        Ok(Arc::new(Self { file, codec, layout, index_stride, columns, stripes, recent_stripes: Mutex::default() }))
+        Ok(Arc::new(Self { file, codec, layout, index_stride, places, stripes, recent_stripes: Mutex::default() }))
     }
 
     pub(super) fn stream(&self, range: Range<u64>) -> Stream {
@@ -168,7 +205,7 @@ impl OrcFile {
         decode(self.stream(range), what)
     }
 
-    fn streams(&self, number: usize, field: usize) -> Result<ColumnStreams> {
+    fn streams(&self, number: usize, id: usize) -> Result<ColumnStreams> {
         let mut recent = self.recent_stripes.lock().unwrap_or_else(PoisonError::into_inner);
         let position = recent.iter().position(|(known, _)| *known == number);
         let position = if let Some(position) = position {
@@ -181,22 +218,41 @@ impl OrcFile {
             recent.truncate(STRIPES_CACHED);
             0
         };
-        let streams = recent[position].1.get(self.columns[field].0);
+        let streams = recent[position].1.get(id);
         streams.cloned().ok_or_else(|| ReadError::damaged("its stripe footer lacks this column"))
     }
 
-    /// Opens a field in the stripe that holds `row`, and returns the row after that stripe too.
-    pub(super) fn open_column(&self, field: usize, row: u64) -> Result<(StripeColumn, u64)> {
-        assert!(row < self.layout.rows, "row {row} is past the end of the file");
-        let number = self.stripes.partition_point(|(first, _)| *first <= row) - 1;
+    /// The streams of a field's values and of its list in the stripe that holds `row`, and the rows of that stripe.
+    pub(super) fn streams_at(
+        &self,
+        field: usize,
+        row: u64,
+    ) -> Result<(ColumnStreams, Option<ColumnStreams>, Range<u64>)> {
+        if row >= self.layout.rows {
+            return Err(ReadError::ends_early());
+        }
+        let (number, place) = (self.stripes.partition_point(|(first, _)| *first <= row) - 1, &self.places[field]);
         let (first, stripe) = &self.stripes[number];
-        let column = StripeColumn::open(self, &self.streams(number, field)?, self.columns[field].1, row - first)?;
-        Ok((column, first + stripe.number_of_rows()))
+        for &id in &place.structs[1..] {
+            if self.streams(number, id)?.present.is_some() {
+                return Err(ReadError::Unusable("it is in a struct that has nulls; fill them in or drop them".into()));
+            }
+        }
+        let list = place.list.map(|id| self.streams(number, id)).transpose()?;
+        Ok((self.streams(number, place.id)?, list, *first..first + stripe.number_of_rows()))
+    }
+
+    /// Opens a plain field in the stripe that holds `row`, and returns the row after that stripe too.
+    pub(super) fn open_column(&self, field: usize, row: u64) -> Result<(StripeColumn, u64)> {
+        let (streams, _, rows) = self.streams_at(field, row)?;
+        Ok((StripeColumn::open(self, &streams, self.places[field].kind, row - rows.start)?, rows.end))
     }
 
     /// The bytes of the file that hold a field's values, a range for each of its streams.
     pub fn byte_ranges(&self, field: usize) -> Result<Vec<Range<u64>>> {
-        let streams = (0..self.stripes.len()).map(|number| self.streams(number, field)).collect::<Result<Vec<_>>>()?;
+        let streams = (0..self.stripes.len())
+            .map(|number| self.streams(number, self.places[field].id))
+            .collect::<Result<Vec<_>>>()?;
         Ok(streams.into_iter().flat_map(|streams| streams.present.into_iter().chain([streams.data])).collect())
     }
 }
@@ -206,20 +262,23 @@ impl Table for OrcFile {
         &self.layout
     }
 
-    fn seek_points(&self) -> Box<dyn Iterator<Item = u64> + '_> {
+    fn seek_points(&self) -> Vec<u64> {
         let points = self.stripes.iter().flat_map(|(first, stripe)| {
             let indexed = stripe.index_length() > 0 && self.index_stride > 0;
             let stride = if indexed { self.index_stride } else { stripe.number_of_rows() };
             (*first..first + stripe.number_of_rows()).step_by(stride as usize)
         });
-        Box::new(points.skip(1))
+        points.skip(1).collect()
     }
 
-    fn cursor(self: Arc<Self>, field: usize, row: u64) -> Result<Box<dyn Cursor>> {
-        let Field { name, type_name, kind } = &self.layout.fields[field];
-        if *kind == FieldKind::Other {
-            return Err(ReadError::Unusable(format!("column {name:?} is of type {type_name}; store it as numbers")));
-        }
-        Ok(Box::new(OrcCursor::new(self, field, row)))
+    fn cursors(self: Arc<Self>, fields: &[usize], row: u64) -> Result<Vec<Box<dyn Cursor>>> {
+        let cursor = |&field: &usize| {
+            self.layout.fields[field].check_numeric()?;
+            match self.places[field].list {
+                Some(_) => list_cursor(self.clone(), field, row),
+                None => Ok(Box::new(OrcCursor::new(self.clone(), field, row)) as _),
+            }
+        };
+        fields.iter().map(cursor).collect()
     }
 }

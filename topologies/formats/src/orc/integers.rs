@@ -1,4 +1,4 @@
-//! ORC's two run-length encodings of signed integers. A repeat stays a repeat.
+//! ORC's two run-length encodings of integers. A repeat stays a repeat.
 
 use super::sink::Sink;
 use super::stream::Stream;
@@ -56,21 +56,27 @@ type Literals = [i64; GROUP_VALUES_MAX];
 pub(super) struct IntegerDecoder {
     pub stream: Stream,
     version_2: bool,
+    /// The lengths of lists have no sign.
+    signed: bool,
     literals: Box<Literals>,
     /// What the last read left of its last group.
     rest: Group,
 }
 
 impl IntegerDecoder {
-    pub fn new(stream: Stream, version_2: bool) -> Self {
-        Self { stream, version_2, literals: Box::new([0; GROUP_VALUES_MAX]), rest: Group::EMPTY }
+    pub fn new(stream: Stream, version_2: bool, signed: bool) -> Self {
+        Self { stream, version_2, signed, literals: Box::new([0; GROUP_VALUES_MAX]), rest: Group::EMPTY }
     }
 
     pub fn is_drained(&mut self) -> Result<bool> {
         Ok(matches!(self.rest, Group::Literals { start, end } if start == end) && self.stream.peek(1)?.is_empty())
     }
 
-    pub fn read(&mut self, mut count: usize, sink: &mut impl Sink) -> Result<()> {
+    pub fn read(&mut self, count: usize, sink: &mut impl Sink) -> Result<()> {
+        if self.signed { self.read_as::<true>(count, sink) } else { self.read_as::<false>(count, sink) }
+    }
+
+    fn read_as<const SIGNED: bool>(&mut self, mut count: usize, sink: &mut impl Sink) -> Result<()> {
         if count == 0 {
             return Ok(());
         }
@@ -79,7 +85,7 @@ impl IntegerDecoder {
             let bytes = self.stream.peek(GROUP_BYTES_MAX)?;
             // A group that starts by here is whole, unless the stream itself is cut short.
             let last_start = bytes.len().saturating_sub(GROUP_BYTES_MAX);
-            let mut input = Input { bytes, at: 0 };
+            let mut input = Input::<SIGNED> { bytes, at: 0 };
             while count > 0 && input.at <= last_start {
                 let group = if self.version_2 {
                     input.group_v2(&mut self.literals)
@@ -102,12 +108,17 @@ fn unzigzag(value: u64) -> i64 {
     (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 
-struct Input<'a> {
+struct Input<'a, const SIGNED: bool> {
     bytes: &'a [u8],
     at: usize,
 }
 
-impl Input<'_> {
+impl<const SIGNED: bool> Input<'_, SIGNED> {
+    #[inline(always)]
+    fn value(stored: u64) -> i64 {
+        if SIGNED { unzigzag(stored) } else { stored as i64 }
+    }
+
     #[inline(always)]
     fn byte(&mut self) -> Option<u8> {
         self.at += 1;
@@ -137,7 +148,7 @@ impl Input<'_> {
     }
 
     #[inline(always)]
-    fn signed_varint(&mut self) -> Option<i64> {
+    fn varint(&mut self) -> Option<u64> {
         let word = self.word(self.at).swap_bytes();
         let bits = (!word & 0x8080_8080_8080_8080).trailing_zeros() + 1;
         // Up to eight bytes are squeezed together without a branch on their number.
@@ -151,7 +162,7 @@ impl Input<'_> {
             let tenth = if ninth >= 0x80 { self.byte().filter(|&byte| byte <= 1)? } else { 0 };
             value |= u64::from(ninth & 0x7f) << 56 | u64::from(tenth) << 63;
         }
-        Some(unzigzag(value))
+        Some(value)
     }
 
     /// Reads values of `width` bits each. The last byte may be padded.
@@ -170,11 +181,11 @@ impl Input<'_> {
         let header = self.byte()? as i8;
         if header >= 0 {
             let step = i64::from(self.byte()? as i8);
-            return Some(progression(self.signed_varint()?, step, header as usize + 3, literals));
+            return Some(progression(Self::value(self.varint()?), step, header as usize + 3, literals));
         }
         let end = usize::from(header.unsigned_abs());
         for value in &mut literals[..end] {
-            *value = self.signed_varint()?;
+            *value = Self::value(self.varint()?);
         }
         Some(Group::Literals { start: 0, end })
     }
@@ -186,22 +197,22 @@ impl Input<'_> {
         const PATCHED_BASE: usize = 2;
         let header = usize::from(self.byte()?);
         if header >> 6 == SHORT_REPEAT {
-            let value = unzigzag(self.big_endian((header >> 3) + 1)?);
+            let value = Self::value(self.big_endian((header >> 3) + 1)?);
             return Some(Group::Repeat { value, count: (header & 7) + 3 });
         }
         let (code, end) = (header >> 1 & 31, ((header & 1) << 8 | usize::from(self.byte()?)) + 1);
         let width = usize::from(WIDTHS[code]);
         match header >> 6 {
-            DIRECT => self.unpack(width, &mut literals[..end], unzigzag)?,
+            DIRECT => self.unpack(width, &mut literals[..end], Self::value)?,
             PATCHED_BASE => self.patched_base(width, &mut literals[..end])?,
             _ => {
-                let base = self.signed_varint()?;
+                let base = Self::value(self.varint()?);
                 // This is how a key repeats. Guessing so takes a varint off the path to the next group.
                 if code == 0 && self.bytes.get(self.at) == Some(&0) {
                     self.at += 1;
                     return Some(Group::Repeat { value: base, count: end });
                 }
-                let step = self.signed_varint()?;
+                let step = unzigzag(self.varint()?);
                 if code == 0 {
                     return Some(progression(base, step, end, literals));
                 }

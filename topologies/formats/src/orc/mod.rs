@@ -8,10 +8,11 @@ mod codec;
 mod cursor;
 mod file;
 mod integers;
+mod lists;
 mod sink;
 mod stream;
 mod stripe;
 mod writer;
 
 pub use file::OrcFile;
-pub use writer::OrcWriter;
+pub(crate) use writer::OrcWriter;

@@ -16,14 +16,21 @@ impl Sink for () {
 impl Sink for Vec<Run> {
     #[inline(always)]
     fn repeat(&mut self, value: i64, count: usize) {
-        match self.last_mut() {
-            Some(last) if last.value == value => last.rows += count as u64,
-            _ => self.push(Run { value, rows: count as u64 }),
-        }
+        Run::push(self, value, count);
     }
 
     fn literals(&mut self, values: &[i64]) {
         values.iter().for_each(|&value| self.repeat(value, 1));
+    }
+}
+
+impl Sink for Vec<i64> {
+    fn repeat(&mut self, value: i64, count: usize) {
+        self.resize(self.len() + count, value);
+    }
+
+    fn literals(&mut self, values: &[i64]) {
+        self.extend_from_slice(values);
     }
 }
 

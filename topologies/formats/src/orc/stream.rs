@@ -1,34 +1,20 @@
 //! The bytes of one ORC stream, read and decompressed a little at a time.
 
-use std::fs::File;
-use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::sync::Arc;
 
 use arrow_buffer::{Buffer, MutableBuffer};
 
 use super::codec::Codec;
 use crate::ReadError;
 use crate::error::Result;
+use crate::source::Source;
 
 /// The least that is asked of the system at once, unless the stream ends sooner.
 const READ_BYTES: usize = 16 << 10;
 const BLOCK_HEADER_BYTES: usize = 3;
 
-pub(super) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> Result<()> {
-    file.read_exact_at(into, offset).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => ReadError::damaged("it has shrunk since it was opened"),
-        _ => error.into(),
-    })
-}
-
-pub(super) fn ends_early() -> ReadError {
-    ReadError::damaged("its data ends too early")
-}
-
 pub(super) struct Stream {
-    file: Arc<File>,
+    file: Source,
     codec: Codec,
     /// The part of the file that is not read yet.
     unread: Range<u64>,
@@ -42,7 +28,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn new(file: Arc<File>, codec: Codec, unread: Range<u64>) -> Self {
+    pub fn new(file: Source, codec: Codec, unread: Range<u64>) -> Self {
         Self { file, codec, unread, blocks: Vec::new(), blocks_left: 0..0, window: Buffer::default(), ready: 0..0 }
     }
 
@@ -62,7 +48,7 @@ impl Stream {
         }
         while bytes > 0 {
             match (self.peek(1)?.len() as u64).min(bytes) {
-                0 => return Err(ends_early()),
+                0 => return Err(ReadError::ends_early()),
                 some => (self.ready.start, bytes) = (self.ready.start + some as usize, bytes - some),
             }
         }
@@ -89,7 +75,7 @@ impl Stream {
             self.refill(bytes, 0)?;
         }
         if self.ready.len() < bytes {
-            return Err(ends_early());
+            return Err(ReadError::ends_early());
         }
         self.consume(bytes);
         Ok(self.window.slice_with_length(self.ready.start - bytes, bytes))
@@ -133,7 +119,7 @@ impl Stream {
             let more = &mut window[filled..size];
             self.unread.start += more.len() as u64;
             filled = size;
-            read_at(&self.file, self.unread.start - more.len() as u64, more)
+            self.file.read_into(self.unread.start - more.len() as u64, more)
         };
         (self.window, self.ready) = (window.into(), 0..filled);
         result
@@ -180,12 +166,12 @@ impl Stream {
         if have < bytes {
             let left = self.unread.end - self.unread.start;
             if (bytes - have) as u64 > left {
-                return Err(ends_early());
+                return Err(ReadError::ends_early());
             }
             let more = left.min((bytes - have + BLOCK_HEADER_BYTES).max(READ_BYTES / 4) as u64) as usize;
             self.blocks.copy_within(self.blocks_left.clone(), 0);
             self.blocks.resize(self.blocks.len().max(have + more), 0);
-            read_at(&self.file, self.unread.start, &mut self.blocks[have..have + more])?;
+            self.file.read_into(self.unread.start, &mut self.blocks[have..have + more])?;
             self.unread.start += more as u64;
             self.blocks_left = 0..have + more;
         }

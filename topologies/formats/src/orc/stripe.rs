@@ -16,6 +16,7 @@ use super::integers::IntegerDecoder;
 use super::sink::Sink;
 use super::stream::Stream;
 use crate::error::Result;
+use crate::page::{Page, whole_number};
 use crate::{ReadError, Run};
 
 /// Rows are skipped this many at a time, which bounds the memory that it takes.
@@ -25,6 +26,7 @@ const SKIP_ROWS: u64 = 1 << 14;
 #[derive(Debug, Clone, Default)]
 pub(super) struct ColumnStreams {
     pub present: Option<Range<u64>>,
+    /// The values, or the lengths of lists.
     pub data: Range<u64>,
     index: Range<u64>,
     encoding: Encoding,
@@ -45,7 +47,7 @@ impl ColumnStreams {
             // An unknown kind must not pass for the default one.
             match (columns.get_mut(stream.column() as usize), stream::Kind::try_from(stream.kind.unwrap_or(0))) {
                 (Some(column), Ok(stream::Kind::Present)) => column.present = Some(range).filter(|r| !r.is_empty()),
-                (Some(column), Ok(stream::Kind::Data)) => column.data = range,
+                (Some(column), Ok(stream::Kind::Data | stream::Kind::Length)) => column.data = range,
                 (Some(column), Ok(stream::Kind::RowIndex)) => column.index = range,
                 _ => {}
             }
@@ -121,26 +123,15 @@ impl Values {
     }
 
     fn integers(&mut self, count: usize, sink: &mut impl Sink) -> Result<()> {
-        let whole = |value: f64, digits: u32| {
-            let problem = if value != value as i64 as f64 {
-                "but must hold whole numbers; name another column"
-            } else if value.abs() >= (1u64 << digits) as f64 {
-                "which is too large for its type to tell from the next number; store it as an integer"
-            } else {
-                return Ok(value as i64);
-            };
-            Err(ReadError::Unusable(format!("it holds {value}, {problem}")))
-        };
         let values: Vec<i64> = match self {
             Self::Integers(integers) => return integers.read(count, sink),
             Self::Bits(bits) => bits.read(count)?.into_iter().map(i64::from).collect(),
             Self::Bytes(bytes) => bytes.read(count)?.into_iter().map(|byte| i64::from(byte as i8)).collect(),
-            Self::Singles(stream) => floats::<f32>(stream, count)?
-                .iter()
-                .map(|&x| whole(x.into(), f32::MANTISSA_DIGITS))
-                .collect::<Result<_>>()?,
+            Self::Singles(stream) => {
+                floats::<f32>(stream, count)?.iter().map(|&x| whole_number(x.into(), true)).collect::<Result<_>>()?
+            }
             Self::Doubles(stream) => {
-                floats::<f64>(stream, count)?.iter().map(|&x| whole(x, f64::MANTISSA_DIGITS)).collect::<Result<_>>()?
+                floats::<f64>(stream, count)?.iter().map(|&x| whole_number(x, false)).collect::<Result<_>>()?
             }
         };
         sink.literals(&values);
@@ -161,8 +152,8 @@ fn seek_bits(bits: &mut BitDecoder, positions: &mut impl Iterator<Item = u64>) -
 }
 
 impl StripeColumn {
-    /// Opens a column of type `kind` at `row` of its stripe.
-    pub fn open(file: &OrcFile, streams: &ColumnStreams, kind: Kind, mut row: u64) -> Result<Self> {
+    /// Opens a column of type `kind` at the start of its stripe.
+    pub fn new(file: &OrcFile, streams: &ColumnStreams, kind: Kind) -> Result<Self> {
         let data = file.stream(streams.data.clone());
         let values = match (kind, streams.encoding) {
             (_, Encoding::Dictionary | Encoding::DictionaryV2) => {
@@ -172,10 +163,16 @@ impl StripeColumn {
             (Kind::Double, _) => Values::Doubles(data),
             (Kind::Boolean, _) => Values::Bits(BitDecoder::new(data)),
             (Kind::Byte, _) => Values::Bytes(ByteDecoder::new(data)),
-            (_, encoding) => Values::Integers(IntegerDecoder::new(data, encoding == Encoding::DirectV2)),
+            (_, encoding) => {
+                Values::Integers(IntegerDecoder::new(data, encoding == Encoding::DirectV2, kind != Kind::List))
+            }
         };
-        let mut column =
-            Self { present: streams.present.clone().map(|range| BitDecoder::new(file.stream(range))), values };
+        Ok(Self { present: streams.present.clone().map(|range| BitDecoder::new(file.stream(range))), values })
+    }
+
+    /// Opens it at `row` of its stripe.
+    pub fn open(file: &OrcFile, streams: &ColumnStreams, kind: Kind, mut row: u64) -> Result<Self> {
+        let mut column = Self::new(file, streams, kind)?;
         if let Some(group) = row.checked_div(file.index_stride).filter(|&group| group > 0)
             && column.seek(file, streams, group as usize)?
         {
@@ -191,7 +188,7 @@ impl StripeColumn {
     }
 
     /// Goes to the start of a row group, or returns false if the index does not say where that is.
-    fn seek(&mut self, file: &OrcFile, streams: &ColumnStreams, group: usize) -> Result<bool> {
+    pub fn seek(&mut self, file: &OrcFile, streams: &ColumnStreams, group: usize) -> Result<bool> {
         let index: RowIndex = file.message(streams.index.clone(), "row index")?;
         let entry = index.entries.get(group).and_then(|entry| RowIndexEntry::decode(&entry[..]).ok());
         let positions = entry.map(|entry| entry.positions).unwrap_or_default();
@@ -236,7 +233,7 @@ impl StripeColumn {
         let signs = match &mut self.values {
             Values::Singles(stream) => floats::<f32>(stream, count)?.iter().map(|&value| sign(value.into())).collect(),
             Values::Doubles(stream) => floats::<f64>(stream, count)?.iter().map(|&value| sign(value)).collect(),
-            Values::Bytes(bytes) => bytemuck::cast_vec(bytes.read(count)?),
+            Values::Bytes(bytes) => bytes.read(count)?.into_iter().map(|byte| (byte as i8).signum()).collect(),
             integers => {
                 let mut signs: Vec<i8> = Vec::with_capacity(count + 16);
                 integers.integers(count, &mut signs)?;
@@ -244,6 +241,16 @@ impl StripeColumn {
             }
         };
         Ok(if let Some(present) = present { spread(&signs, &present, 0) } else { signs })
+    }
+
+    pub fn page(&mut self, rows: usize) -> Result<Page> {
+        if matches!(self.values, Values::Singles(_) | Values::Doubles(_)) {
+            return Ok(Page::of_column(&self.numbers(rows)?));
+        }
+        let ((present, count), mut values) = (self.present(rows)?, Vec::<i64>::with_capacity(rows));
+        self.values.integers(count, &mut values)?;
+        let page = Page::of_column(&values.into());
+        Ok(if let Some(present) = present { page.spread(present) } else { page })
     }
 
     /// Returns the first of the rows that is null, if one is.

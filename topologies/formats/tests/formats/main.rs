@@ -1,3 +1,7 @@
-//! The readers and writers, against orc-rust and Apache's own writers.
+//! Every format against independent readers and writers, and against damage.
 
+mod check;
+mod csv;
+mod damage;
 mod orc;
+mod peers;

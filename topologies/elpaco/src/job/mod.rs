@@ -1,0 +1,191 @@
+//! One run of some selections over some files: what is asked for, and the checks before any track is read.
+
+mod limits;
+mod merge;
+mod monitor;
+mod record;
+mod resume;
+mod run;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use gale_engine::{Config, Registry, Topology};
+
+pub use self::limits::Limits;
+pub use self::merge::Merge;
+pub use self::monitor::Progress;
+pub use self::record::Shard;
+use self::resume::Journals;
+use crate::error::Result;
+use crate::input::{Feed, Inputs, Split, Surveyor, check_overrides, is_standard_input};
+use crate::ledger::{Ledger, Store, Tally};
+use crate::output::{CandidateFiles, hidden_beside, shard_path};
+use crate::plan::{Plan, PlanArgs};
+use crate::{Destination, Error, Selections, Wiring, components, wiring};
+
+/// Row numbers within a piece have 32 bits, and a piece is in memory whole.
+const PIECE_ROWS_MAX: usize = 1 << 22;
+
+/// Some selections to run, and how.
+#[derive(Debug, Clone, Default)]
+pub struct Job {
+    /// What to look for.
+    pub selections: Selections,
+    /// Files, folders, globs and `@` lists, or `-` for an Arrow stream on standard input.
+    pub inputs: Vec<PathBuf>,
+    /// Whether to go on reading the files that appear in them, until the caller says stop.
+    pub watches: bool,
+    /// The share of the input to read, if not all.
+    pub shard: Option<Shard>,
+    /// Where to write the candidates, if anywhere.
+    pub out: Option<Destination>,
+    /// Where to write the input's events that have candidates.
+    pub skim: Option<Destination>,
+    /// The name of the report that the caller will write. Every selection is then fitted, and without another
+    /// output the work so far is kept beside it.
+    pub report: Option<PathBuf>,
+    /// Where to keep the work so far, in place of a hidden file beside an output.
+    pub checkpoint: Option<PathBuf>,
+    /// How tracks reach `group-events`.
+    pub wiring: Wiring,
+    /// Numbers of tasks, by component. The others get one for each thread.
+    pub parallelism: Vec<(String, usize)>,
+    /// The engine's settings.
+    pub config: Config,
+    /// The job's own.
+    pub limits: Limits,
+}
+
+/// A job whose selections, inputs and options have been checked.
+pub struct PreparedJob {
+    /// What will run.
+    pub topology: Topology,
+    /// The code of its components.
+    pub registry: Registry,
+    job: Job,
+    surveyor: Surveyor,
+    ledger: Arc<Ledger>,
+    inputs: Inputs,
+    /// Those of all shards.
+    splits: Vec<Split>,
+    feed: Option<Feed>,
+    journals: Journals,
+    started: Instant,
+}
+
+impl Job {
+    /// Checks everything that can be checked without reading tracks.
+    pub fn prepare(self) -> Result<PreparedJob> {
+        let args = PlanArgs {
+            selections: self.selections.clone(),
+            writes_candidates: self.out.is_some(),
+            skims: self.skim.is_some(),
+        };
+        let mut prepared = self.plan(args)?;
+        let PreparedJob { job, surveyor, inputs, splits, topology, .. } = &mut prepared;
+        let is_streamed = job.inputs.iter().any(|name| is_standard_input(name));
+        if is_streamed && (job.watches || job.inputs.len() > 1) {
+            return Err(Error::Usage("standard input is read alone; drop the other inputs and --watch".into()));
+        }
+        if (is_streamed || job.watches) && (job.shard.is_some() || job.checkpoint.is_some()) {
+            return Err(Error::Usage("live input has no fixed splits; drop --shard and --checkpoint".into()));
+        }
+        if is_streamed || job.watches {
+            job.check_outputs(&surveyor.plan, inputs)?;
+            let feed = if is_streamed {
+                Feed::standard_input(surveyor.clone())
+            } else {
+                Feed::watch(job.inputs.clone(), surveyor.clone())
+            };
+            return Ok(PreparedJob { feed: Some(feed?), ..prepared });
+        }
+        *splits = inputs.add(surveyor.all(&job.inputs, topology.config.thread_count())?, &job.limits);
+        job.check_outputs(&surveyor.plan, inputs)?;
+        let named = [&job.out, &job.skim].into_iter().flatten().map(|out| &out.path).chain(&job.report).next();
+        if let Some(path) = job.checkpoint.clone().or(named.map(|path| hidden_beside(path, "resume"))) {
+            prepared.journals = Journals::of_run(path, &prepared)?;
+        }
+        Ok(prepared)
+    }
+
+    /// All but the inputs.
+    fn plan(self, args: PlanArgs) -> Result<PreparedJob> {
+        let (started, limits) = (Instant::now(), &self.limits);
+        if self.config.ackers == Some(0) {
+            return Err(Error::Usage(
+                "a selection needs acking to count each track once; leave topology.acker.executors".into(),
+            ));
+        }
+        if limits.piece_rows.get() > PIECE_ROWS_MAX {
+            return Err(Error::Usage(format!(
+                "gale.select.piece.rows is {}; the limit is {PIECE_ROWS_MAX}",
+                limits.piece_rows
+            )));
+        }
+        let plan = Arc::new(Plan::new(args)?);
+        check_overrides(&plan.args.selections.input, &plan.columns)?;
+        let mut topology =
+            wiring::topology(&plan, self.wiring, Config { timeout_only_stalled: true, ..self.config.clone() });
+        for (component, tasks) in &self.parallelism {
+            topology.component_mut(component)?.parallelism(*tasks);
+        }
+        topology.validate()?;
+        let scratch = limits
+            .scratch_dir
+            .clone()
+            .or_else(|| self.out.as_ref().or(self.skim.as_ref()).map(|out| out.folder().to_owned()));
+        let store = Store::new(scratch.unwrap_or_else(std::env::temp_dir), limits.staging_bytes);
+        let ledger = Arc::new(Ledger::new(Tally::empty(&plan), store, limits.attempts.get()));
+        let (registry, surveyor) =
+            (components::registry(&plan, &ledger, self.wiring, limits), Surveyor { plan, limits: limits.clone() });
+        let (inputs, splits, feed, journals) = Default::default();
+        Ok(PreparedJob { topology, registry, job: self, surveyor, ledger, inputs, splits, feed, journals, started })
+    }
+
+    /// Where a shard leaves what `gale merge` needs.
+    fn shard_file(&self) -> Option<Destination> {
+        self.shard.and(self.out.as_ref()).map(|out| out.beside(shard_path(&out.path)))
+    }
+
+    fn check_outputs(&self, plan: &Plan, inputs: &Inputs) -> Result {
+        let mut tables = self.out.as_ref().map(|out| CandidateFiles::destinations(out, plan)).unwrap_or_default();
+        if let Some(skim) = self.skim.as_ref().filter(|skim| {
+            tables.iter().any(|out| std::path::absolute(&out.path).ok() == std::path::absolute(&skim.path).ok())
+        }) {
+            return Err(Error::Usage(format!(
+                "{}: the candidates go there; choose another name for the skim",
+                skim.path.display()
+            )));
+        }
+        tables.extend(self.skim.clone());
+        let names = tables.iter().map(|table| &table.path).chain(&self.checkpoint).chain(&self.report);
+        names.into_iter().try_for_each(|name| check_is_no_input(name, inputs.files.iter().map(|file| &*file.path)))?;
+        tables.iter().try_for_each(|table| table.check_table(&[]).map(drop))?;
+        self.shard_file().map_or(Ok(()), |file| file.check())
+    }
+}
+
+fn check_is_no_input<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a Path>) -> Result {
+    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    match identity(out) {
+        Some(existing) if inputs.any(|input| identity(input) == Some(existing)) => {
+            Err(Error::in_file(out, "it is one of the inputs; choose another name for the output"))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl PreparedJob {
+    /// The compiled selections.
+    pub fn selections(&self) -> &[gale_physics::Selection] {
+        &self.surveyor.plan.selections
+    }
+
+    /// Those as they were written.
+    pub fn specs(&self) -> &[crate::SelectionSpec] {
+        &self.surveyor.plan.args.selections.list
+    }
+}

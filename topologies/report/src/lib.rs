@@ -1,0 +1,17 @@
+//! Pages and plots of a selection's results, and the comparison of two outputs.
+//!
+//! A page is one file, with no script and no link to any other. All text goes through `maud`, which escapes it.
+
+mod compare;
+mod comparison_page;
+mod figures;
+mod page;
+mod plot;
+mod selection_page;
+mod spectrum;
+
+pub use compare::{ColumnComparison, Comparison, CutComparison, Sample, compare};
+pub use comparison_page::comparison_page;
+pub use figures::{count, percent, rounded, with_error};
+pub use selection_page::selection_page;
+pub use spectrum::spectrum_svg;

@@ -1,0 +1,188 @@
+//! A binned spectrum above a narrow panel of pulls or ratios, as SVG.
+
+use gale_physics::Estimate;
+use maud::{Markup, PreEscaped, html};
+
+use crate::figures::ticks;
+
+const WIDTH: f64 = 720.0;
+const LEFT: f64 = 78.0;
+const RIGHT: f64 = WIDTH - 26.0;
+const MAIN_HEIGHT: f64 = 280.0;
+const LOWER_HEIGHT: f64 = 84.0;
+const LEGEND_LINE: f64 = 20.0;
+/// Colours that people with any common colour blindness can tell apart. The first is the ink's.
+const COLOURS: [&str; 7] = ["var(--ink)", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
+const STYLE: &str = "svg.plot{--ink:#1b1f24;--paper:#fff;font:14px system-ui,sans-serif}\
+    @media(prefers-color-scheme:dark){svg.plot{--ink:#e6e8eb;--paper:#15181c}}";
+
+pub(crate) enum Marks {
+    /// One with an error bar for each bin that has a value.
+    Points(Vec<Option<Estimate>>),
+    /// Heights at evenly spaced points.
+    Curve(Vec<f64>),
+    Dashes(Vec<f64>),
+    /// A bar for each bin, from zero.
+    Bars(Vec<f64>),
+}
+
+pub(crate) struct Series {
+    pub name: String,
+    pub marks: Marks,
+    pub colour: usize,
+}
+
+pub(crate) struct Lower {
+    pub label: &'static str,
+    pub bounds: [f64; 2],
+    /// Where its guide lines are.
+    pub guides: Vec<f64>,
+    pub series: Series,
+}
+
+pub(crate) struct Plot {
+    pub title: String,
+    pub range: [f64; 2],
+    pub x_label: String,
+    pub y_label: String,
+    pub series: Vec<Series>,
+    pub lower: Option<Lower>,
+}
+
+#[derive(Clone, Copy)]
+struct Panel {
+    top: f64,
+    height: f64,
+    bounds: [f64; 2],
+}
+
+fn short(coordinate: f64) -> String {
+    format!("{coordinate:.1}")
+}
+
+/// Plain programs for SVG know no variables, so an attribute gives them the light theme.
+fn ink(colour: usize) -> (&'static str, String) {
+    let colour = if colour == 0 { 0 } else { 1 + (colour - 1) % (COLOURS.len() - 1) };
+    (if colour == 0 { "#1b1f24" } else { COLOURS[colour] }, format!("color:{}", COLOURS[colour]))
+}
+
+impl Panel {
+    fn y(self, value: f64) -> f64 {
+        let [low, high] = self.bounds;
+        self.top + self.height * (1.0 - (value.clamp(low, high) - low) / (high - low))
+    }
+
+    fn draw(self, Series { marks, colour, .. }: &Series) -> Markup {
+        let x = |at: f64, count: usize| LEFT + (RIGHT - LEFT) * at / count as f64;
+        let line = |heights: &[f64]| {
+            let points = heights
+                .iter()
+                .enumerate()
+                .map(|(at, &height)| format!("{:.1},{:.1}", x(at as f64 + 0.5, heights.len()), self.y(height)));
+            Vec::from_iter(points).join(" ")
+        };
+        let (plain, themed) = ink(*colour);
+        html! {
+            g color=(plain) style=(themed) {
+                @match marks {
+                    Marks::Points(points) => @for (at, point) in points.iter().enumerate().filter_map(|(at, point)| Some((at, (*point)?))) {
+                        @let centre = short(x(at as f64 + 0.5, points.len()));
+                        path d={"M" (centre) " " (short(self.y(point.value - point.error))) "V" (short(self.y(point.value + point.error)))} stroke="currentColor" {}
+                        @if (self.bounds[0]..=self.bounds[1]).contains(&point.value) {
+                            circle cx=(centre) cy=(short(self.y(point.value))) r="2.2" fill="currentColor" {}
+                        }
+                    },
+                    Marks::Curve(heights) => polyline points=(line(heights)) fill="none" stroke="currentColor" stroke-width="2.2" {},
+                    Marks::Dashes(heights) => polyline points=(line(heights)) fill="none" stroke="currentColor" stroke-width="1.6" stroke-dasharray="6 4" {},
+                    Marks::Bars(heights) => {
+                        @let steps = heights.iter().enumerate().map(|(at, &height)| format!("V{:.1}H{:.1}", self.y(height), x(at as f64 + 1.0, heights.len())));
+                        path d={"M" (LEFT) " " (short(self.y(0.0))) (String::from_iter(steps)) "V" (short(self.y(0.0)))} fill="currentColor" fill-opacity=".35" stroke="currentColor" {}
+                    },
+                }
+            }
+        }
+    }
+
+    fn frame(self, label: &str, guides: Vec<(f64, String)>) -> Markup {
+        html! {
+            @for (value, text) in guides {
+                path d={"M" (LEFT) " " (short(self.y(value))) "H" (RIGHT)} stroke="currentColor" stroke-opacity=".14" {}
+                text x=(LEFT - 7.0) y=(short(self.y(value) + 4.5)) text-anchor="end" { (text) }
+            }
+            rect x=(LEFT) y=(self.top) width=(RIGHT - LEFT) height=(self.height) fill="none" stroke="currentColor" stroke-opacity=".55" {}
+            text transform={"translate(16 " (self.top + self.height / 2.0) ")rotate(-90)"} text-anchor="middle" { (label) }
+        }
+    }
+}
+
+impl Series {
+    /// Those that the panel must have room for.
+    fn heights(&self) -> Vec<f64> {
+        match &self.marks {
+            Marks::Points(points) => {
+                points.iter().flatten().flat_map(|point| [point.value, point.value + point.error]).collect()
+            }
+            Marks::Curve(heights) | Marks::Dashes(heights) | Marks::Bars(heights) => heights.clone(),
+        }
+    }
+
+    fn key(&self, x: f64, y: f64) -> Markup {
+        let (plain, themed) = ink(self.colour);
+        html! {
+            g color=(plain) style=(themed) transform={"translate(" (short(x)) " " (y) ")"} {
+                @match self.marks {
+                    Marks::Points(_) => circle cx="11" r="3" fill="currentColor" {},
+                    Marks::Curve(_) => path d="M0 0h22" stroke="currentColor" stroke-width="2.2" {},
+                    Marks::Dashes(_) => path d="M0 0h22" stroke="currentColor" stroke-width="1.6" stroke-dasharray="6 4" {},
+                    Marks::Bars(_) => path d="M2-6h18v12H2z" fill="currentColor" fill-opacity=".35" stroke="currentColor" {},
+                }
+            }
+            text x=(short(x + 28.0)) y=(y + 4.5) { (self.name) }
+        }
+    }
+}
+
+impl Plot {
+    pub fn svg(&self) -> Markup {
+        let (mut x, mut y) = (LEFT, 14.0);
+        let places = Vec::from_iter(self.series.iter().rev().map(|series| {
+            let width = 48.0 + 7.6 * series.name.chars().count() as f64;
+            (x, y) = if x + width > WIDTH && x > LEFT { (LEFT, y + LEGEND_LINE) } else { (x, y) };
+            x += width;
+            (series, x - width, y)
+        }));
+        let heights = Vec::from_iter(self.series.iter().flat_map(Series::heights));
+        let [low, high] = [f64::min, f64::max].map(|extreme| heights.iter().copied().fold(0.0, extreme));
+        let main = Panel {
+            top: y + 18.0,
+            height: MAIN_HEIGHT,
+            bounds: [1.06 * low, if high > 0.0 { 1.06 * high } else { 1.0 }],
+        };
+        let lower = self.lower.as_ref().map(|lower| {
+            (lower, Panel { top: main.top + MAIN_HEIGHT + 14.0, height: LOWER_HEIGHT, bounds: lower.bounds })
+        });
+        let bottom = lower.map_or(main.top + main.height, |(_, panel)| panel.top + panel.height);
+        let (height, (plain, themed)) = (bottom + 50.0, ink(0));
+        html! {
+            svg.plot xmlns="http://www.w3.org/2000/svg" viewBox={"0 0 " (WIDTH) " " (height)} role="img" fill="currentColor"
+                color=(plain) style=(themed) font-family="sans-serif" font-size="14" {
+                title { (self.title) }
+                style { (PreEscaped(STYLE)) }
+                rect width=(WIDTH) height=(height) fill="#fff" style="fill:var(--paper)" {}
+                @for (series, x, y) in places { (series.key(x, y)) }
+                (main.frame(&self.y_label, ticks(main.bounds[0], main.bounds[1], 5.0)))
+                @for series in &self.series { (main.draw(series)) }
+                @if let Some((lower, panel)) = lower {
+                    (panel.frame(lower.label, lower.guides.iter().map(|&guide| (guide, guide.to_string())).collect()))
+                    (panel.draw(&lower.series))
+                }
+                @for (value, text) in ticks(self.range[0], self.range[1], 6.0) {
+                    @let x = short(LEFT + (RIGHT - LEFT) * (value - self.range[0]) / (self.range[1] - self.range[0]));
+                    path d={"M" (x) " " (bottom) "v5"} stroke="currentColor" {}
+                    text x=(x) y=(bottom + 20.0) text-anchor="middle" { (text) }
+                }
+                text x=((LEFT + RIGHT) / 2.0) y=(bottom + 42.0) text-anchor="middle" { (self.x_label) }
+            }
+        }
+    }
+}

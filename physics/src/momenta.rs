@@ -28,11 +28,12 @@ pub(crate) const PADDING: usize = 16;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Momenta {
     values: Vec<f64>,
-    len: usize,
+    /// It may be set to fewer than there is room for.
+    pub len: usize,
 }
 
 impl Momenta {
-    fn zeros(len: usize) -> Self {
+    pub fn zeros(len: usize) -> Self {
         Self { values: vec![0.0; 4 * (len + PADDING).next_multiple_of(8)], len }
     }
 
@@ -44,7 +45,7 @@ impl Momenta {
     }
 
     #[inline(always)]
-    fn axes_mut(&mut self) -> [&mut [f64]; 4] {
+    pub fn axes_mut(&mut self) -> [&mut [f64]; 4] {
         let stride = self.values.len() / 4;
         let (front, back) = self.values.split_at_mut(2 * stride);
         let ((x, y), (z, e)) = (front.split_at_mut(stride), back.split_at_mut(stride));
@@ -95,17 +96,6 @@ impl Momenta {
         });
         let sum = daughters.reduce(|sum, daughter| sum + &daughter);
         sum.unwrap_or_else(|| Self::of_tracks(events.momentum, &tracks[0], decay.particle.mass()))
-    }
-
-    /// The sums of entry `lefts[i]` of `left` and entry `rights[i]` of `right`.
-    pub fn of_pairs(left: &Self, lefts: &[u32], right: &Self, rights: &[u32]) -> Self {
-        let mut sums = Self::zeros(lefts.len());
-        let ([x, y, z, e], [lx, ly, lz, le], [rx, ry, rz, re]) = (sums.axes_mut(), left.axes(), right.axes());
-        for (at, (&l, &r)) in lefts.iter().zip(rights).enumerate() {
-            let (l, r) = (l as usize, r as usize);
-            (x[at], y[at], z[at], e[at]) = (lx[l] + rx[r], ly[l] + ry[r], lz[l] + rz[r], le[l] + re[r]);
-        }
-        sums
     }
 
     /// One axis of the particles at `rows`, which ascend.

@@ -176,7 +176,10 @@ fn inspect_says_how_select_would_read_a_file() {
         "{text}"
     );
     let found = Folder::new().json(&["inspect", other.to_str().unwrap()]);
-    assert_eq!((&found["rows"], &found["fields"][10]), (&json!(2), &json!({"name": "middle.list.string1", "type": "string[]"})));
+    assert_eq!(
+        (&found["rows"], &found["fields"][10]),
+        (&json!(2), &json!({"name": "middle.list.string1", "type": "string[]"}))
+    );
     assert!(found["problem"].as_str().unwrap().contains("no column \"px\""));
 }
 

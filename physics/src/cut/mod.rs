@@ -201,6 +201,41 @@ impl Test {
             Self::Any(_) => None,
         }
     }
+
+    /// The least square of PT that passes, if that is all that this tests.
+    pub fn pt_squared_min(&self) -> Option<f64> {
+        let &Self::Within(Number::Primitive(Primitive::PtSquared), Interval { low, high: f64::INFINITY }) = self else {
+            return None;
+        };
+        Some(low)
+    }
+
+    /// Exactly the squared masses that pass a test with this [`Test::mass_window`], unless that is too narrow to tell.
+    pub fn squared_masses(&self, window: Interval) -> Option<Interval> {
+        struct Square(f64);
+        impl Subject for Square {
+            fn load(&self, _: Primitive, rows: &[u32]) -> Vec<f64> {
+                vec![self.0; rows.len()]
+            }
+        }
+        let passes = |square: f64| {
+            let mut rows = vec![0];
+            self.retain(&Square(square), &mut rows);
+            !rows.is_empty()
+        };
+        let inside = Some(window.low.max(0.0).midpoint(window.high.min(window.low.max(0.0) + 1e3)).powi(2))
+            .filter(|&square| passes(square))?;
+        // Positive numbers are in the order of their bits. Any negative square passes just as 0 does.
+        let edge = |end: f64| {
+            let (mut inside, mut outside) = (inside.to_bits(), end.to_bits());
+            while inside.abs_diff(outside) > 1 {
+                let middle = inside.midpoint(outside);
+                *if passes(f64::from_bits(middle)) { &mut inside } else { &mut outside } = middle;
+            }
+            f64::from_bits(inside)
+        };
+        Some(Interval { low: if passes(0.0) { f64::NEG_INFINITY } else { edge(0.0) }, high: edge(f64::INFINITY) })
+    }
 }
 
 #[cfg(test)]

@@ -165,6 +165,8 @@ pub(crate) struct Variant {
     pub daughters: Vec<usize>,
     /// The masses that pass the first test, to within rounding.
     pub window: Interval,
+    /// If the second is a least PT: exactly the squared masses that pass the first, and the square of that.
+    pub window_and_pt: Option<(Interval, f64)>,
     /// The tests on the mass come first, as one. There is always such a first test, if only an empty one.
     pub tests: Vec<Counted>,
     pub distinct_line: usize,

@@ -230,6 +230,10 @@ impl Planner<'_> {
         let text = if on_mass.is_empty() { "any mass".to_owned() } else { texts(&on_mass).join(" & ") };
         let test = Test::All(on_mass.into_iter().map(|clause| clause.test).collect());
         let window = test.mass_window().expect("each part has a window");
+        let window_and_pt = clauses
+            .first()
+            .and_then(|next| Some((next.test.pt_squared_min()?, test.squared_masses(window)?)))
+            .map(|(least, exact)| (exact, least));
         clauses.insert(0, Clause { text, test });
         let (tests, distinct_line) = match twin {
             Some(twin) => {
@@ -239,7 +243,7 @@ impl Planner<'_> {
             }
             None => (self.counted(&self.label(&decay), clauses), self.line(&self.label(&decay), "no track twice")),
         };
-        Variant { masses: decay.masses(), decay, daughters, window, tests, distinct_line }
+        Variant { masses: decay.masses(), decay, daughters, window, window_and_pt, tests, distinct_line }
     }
 }
 

@@ -84,7 +84,9 @@ impl Search {
         let names = Vec::from_iter(lines.filter(|(_, name)| !name.is_empty() && !name.starts_with('#')));
         for &(line, name) in &names {
             let (name, beside) = (Path::new(name), list.with_file_name("").join(name));
-            let added = self.add(name, false).or_else(|error| if name.exists() { Err(error) } else { self.add(&beside, false).or(Err(error)) });
+            let added = self
+                .add(name, false)
+                .or_else(|error| if name.exists() { Err(error) } else { self.add(&beside, false).or(Err(error)) });
             added.map_err(|error: Error| Error::Failed(format!("{}:{line}: {error}", list.display())))?;
         }
         if names.is_empty() && !self.is_live {

@@ -34,6 +34,8 @@ pub(crate) struct Places {
     pub particles: Vec<Particle>,
     /// From its `${name}` mark, or else as DecayTreeTuple spells it, with a number from 0 for a repeat.
     pub names: Vec<String>,
+    /// Whether it has a mark, or could swap tracks with another of its kind. Only then is it worth setting apart.
+    pub is_ambiguous: Vec<bool>,
 }
 
 impl Places {
@@ -45,8 +47,18 @@ impl Places {
             let is_free = |name: &String| !names.contains(name) && !marks.contains(&Some(name));
             names.push(mark.map(String::from).or_else(|| usual.find(is_free)).expect("numbers do not run out"));
         }
-        Self { particles, names }
+        let is_ambiguous = have_twins(decay, false).into_iter().zip(marks).map(|(has, mark)| has || mark.is_some());
+        Self { particles, names, is_ambiguous: is_ambiguous.collect() }
     }
+}
+
+/// For each particle of `decay`, whether it or one of its ancestors has a sibling that is just like it.
+fn have_twins(decay: &Decay, has_twin: bool) -> Vec<bool> {
+    let forms = Vec::from_iter(decay.daughters.iter().map(|daughter| daughter.alike().canonical().0));
+    let below = decay.daughters.iter().zip(&forms).flat_map(|(daughter, form)| {
+        have_twins(daughter, has_twin || forms.iter().filter(|other| *other == form).count() > 1)
+    });
+    [has_twin].into_iter().chain(below).collect()
 }
 
 impl Decay {

@@ -107,6 +107,10 @@ impl Particle {
         })
     }
 
+    pub(crate) fn with_id(id: i32) -> Option<Self> {
+        Self::all_names().map(|(_, particle)| particle).find(|particle| particle.id() == id)
+    }
+
     fn entry(self) -> &'static Row {
         &TABLE[self.row]
     }

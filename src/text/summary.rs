@@ -136,6 +136,6 @@ fn describe_fit(fit: &Fit) -> String {
         .map(|(chi2, ndf)| format!(". chi2 / ndf is {} / {ndf}", rounded(chi2)))
         .unwrap_or_default();
     let doubt =
-        if fit.is_poor() { ", so the model is poor and the yields may be off by more than their errors" } else { "" };
+        if fit.is_poor { ", so the model is poor and the yields may be off by more than their errors" } else { "" };
     format!("\n{}  {}{quality}{doubt}\n", table([header].into_iter().chain(peaks).chain(background), 1), fit.model())
 }

@@ -29,9 +29,9 @@ pub(super) struct List {
 pub(super) struct Lists<'a> {
     pub all: Vec<List>,
     /// What passes each test: the entry that it was applied to, the species, and the test.
-    passing: Vec<((Option<usize>, Particle, &'a Test), TrackSet)>,
+    passing: Vec<(Key<&'a Test>, TrackSet)>,
     /// For an entry of those, a species and the charges wanted: the first of two lists.
-    of_tracks: Vec<((Option<usize>, Particle, [bool; 2]), usize)>,
+    of_tracks: Vec<(Key<[bool; 2]>, usize)>,
     of_candidates: Vec<((usize, usize), usize)>,
 }
 
@@ -123,3 +123,6 @@ impl List {
         self.offsets.iter().zip(&self.offsets[1..]).map(|(start, end)| end - start)
     }
 }
+
+/// The entry that an entry builds on, the hypothesis, and what it adds.
+type Key<T> = (Option<usize>, Particle, T);

@@ -62,6 +62,10 @@ impl<'a> Compiler<'a> {
             }
             ("COSHEL", _, _, [daughter]) => {
                 let focus::Node { part, ancestors: [mother, grandmother], .. } = self.descendant(daughter)?;
+                if grandmother.is_empty() && !self.is_on_head {
+                    let way_out = "put it in the cut of the decay's head, and name the daughter, as in COSHEL('K+')";
+                    return self.error(span, format!("a helicity angle needs the resonance's mother too; {way_out}"));
+                }
                 of(Number::Helicity(Box::new([part, mother, grandmother])), 0)
             }
             _ => return self.error(span, misuse(name)),
@@ -93,11 +97,13 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn descendant(&self, reference: &Node) -> Compiled<focus::Node<'a>> {
+    fn descendant(&mut self, reference: &Node) -> Compiled<focus::Node<'a>> {
         let Syntax::Atom(token) = reference.syntax else {
             return self.error(&reference.span, "write a daughter's number, its name, or its particle in quotes");
         };
-        self.mother(&reference.span)?.find(token).or_else(|problem| self.error(&reference.span, problem))
+        let node = self.mother(&reference.span)?.find(token).or_else(|problem| self.error(&reference.span, problem))?;
+        self.remarks.named.push(node.place);
+        Ok(node)
     }
 
     fn focused<T>(&mut self, focus: Focus<'a>, compile: impl FnOnce(&mut Self) -> Compiled<T>) -> Compiled<T> {
@@ -160,6 +166,7 @@ impl<'a> Compiler<'a> {
             return self
                 .error(span, format!("{particle} has {tracks} tracks; give a hypothesis for each, in their order"));
         }
+        self.remarks.named.extend(mother.descendants().iter().map(|node| node.place));
         for ((_, mass), hypothesis) in mother.part.iter_mut().zip(hypotheses) {
             *mass = self.hypothesis(hypothesis)?;
         }

@@ -28,9 +28,21 @@ pub(crate) struct Scope<'a> {
     pub columns: &'a mut Columns,
 }
 
-/// An expression whose value is wanted. If it has a unit, that is MeV.
-pub(crate) fn compile_number(text: &str, scope: Scope) -> Result<Number, SyntaxError> {
-    Compiler::new(text, scope).value_or_indicator(&parse(text)?).map(|value| value.number)
+/// What the planner must know of a cut, beyond its tests.
+#[derive(Default)]
+pub(crate) struct Remarks {
+    /// The places in the descriptor of the descendants that it singles out.
+    pub named: Vec<usize>,
+    /// Its fault if it serves a conjugate too: a comparison of a stored PDG id with that of one charge.
+    pub signed_id: Option<SyntaxError>,
+}
+
+/// An expression whose value is wanted. Its unit is MeV, or the input's if a stored column hides its power of energy
+/// and it is not known that it `is_mass`.
+pub(crate) fn compile_number(text: &str, scope: Scope, is_mass: bool) -> Result<Number, SyntaxError> {
+    let mut compiler = Compiler::new(text, scope);
+    let Value { number, power, .. } = compiler.value_or_indicator(&parse(text)?)?;
+    Ok(if is_mass && power.is_none() { number.binary(Binary::Multiply, compiler.input_unit(1)) } else { number })
 }
 
 /// A mass such as `1.8 GeV`, in MeV.
@@ -46,7 +58,7 @@ pub(crate) fn constant_mass(text: &str) -> Result<f64, SyntaxError> {
     }
 }
 
-pub(crate) fn compile(text: &str, scope: Scope) -> Result<Vec<Clause>, SyntaxError> {
+pub(crate) fn compile(text: &str, scope: Scope) -> Result<(Vec<Clause>, Remarks), SyntaxError> {
     fn clauses<'a>(node: Node<'a>, into: &mut Vec<Node<'a>>) {
         match node.syntax {
             Syntax::All(operands) => operands.into_iter().for_each(|operand| clauses(operand, into)),
@@ -59,7 +71,7 @@ pub(crate) fn compile(text: &str, scope: Scope) -> Result<Vec<Clause>, SyntaxErr
         let text = text[node.span.clone()].split_whitespace().collect::<Vec<_>>().join(" ");
         Ok(Clause { text, test: compiler.test(node, false)? })
     };
-    nodes.iter().map(clause).collect()
+    Ok((nodes.iter().map(clause).collect::<Compiled<_>>()?, compiler.remarks))
 }
 
 /// A number with its power of energy. That is unknown once a stored column takes part; the number is then in the
@@ -81,6 +93,9 @@ pub(super) struct Compiler<'a> {
     units: Units,
     columns: &'a mut Columns,
     values: usize,
+    /// Whether the cut is on the head of the decay.
+    pub is_on_head: bool,
+    pub remarks: Remarks,
 }
 
 pub(super) type Compiled<T> = Result<T, SyntaxError>;
@@ -88,7 +103,8 @@ pub(super) type Compiled<T> = Result<T, SyntaxError>;
 impl<'a> Compiler<'a> {
     fn new(text: &'a str, Scope { subject, units, columns }: Scope<'a>) -> Self {
         let focus = subject.map_or(Focus::Event, |(decay, place, places)| Focus::on(decay, place, places));
-        Self { text, focus, units, columns, values: 0 }
+        let is_on_head = matches!(subject, Some((_, 0, _)));
+        Self { text, focus, units, columns, values: 0, is_on_head, remarks: Remarks::default() }
     }
 
     pub fn error<T>(&self, span: &Range<usize>, message: impl Into<String>) -> Compiled<T> {
@@ -133,6 +149,12 @@ impl<'a> Compiler<'a> {
             }
         };
         let values = operands.iter().map(|operand| self.value(operand)).collect::<Compiled<Vec<_>>>()?;
+        if let (["==" | "!="], [left, right]) = (signs, &values[..])
+            && (self.is_signed_id(left, right) || self.is_signed_id(right, left))
+        {
+            let problem = "this cut serves the antiparticle too, whose id has the other sign; compare with ID, or put abs() round the column";
+            self.remarks.signed_id = self.error::<()>(&node.span, problem).err();
+        }
         let mut tests = Vec::new();
         for (pair, sign) in values.windows(2).zip(signs) {
             let (left, right, _) = self.align(pair[0].clone(), pair[1].clone())?;
@@ -144,6 +166,25 @@ impl<'a> Compiler<'a> {
             }
             test => Ok(test),
         }
+    }
+
+    /// Whether `column` holds PDG ids, and `id` is written out and differs from its antiparticle's.
+    fn is_signed_id(&self, column: &Value, id: &Value) -> bool {
+        let name = match column.number {
+            Number::Primitive(Primitive::Stored(at)) | Number::Of(_, Primitive::Stored(at)) => {
+                &self.columns.of_tracks[at]
+            }
+            Number::Primitive(Primitive::OfEvent(at)) => &self.columns.of_events[at],
+            _ => return false,
+        };
+        let written = self.text[id.span.clone()].trim();
+        let particle = match written.parse() {
+            Ok(id) if name.to_uppercase().ends_with("ID") => Particle::with_id(id),
+            _ => written
+                .strip_prefix(['\'', '"'])
+                .and_then(|name| Particle::named(name.trim_end_matches(['\'', '"'])).ok()),
+        };
+        particle.is_some_and(|particle| particle != particle.conjugate())
     }
 
     pub fn value(&mut self, node: &Node) -> Compiled<Value> {
@@ -208,7 +249,9 @@ impl<'a> Compiler<'a> {
         if let Some((size, power)) = functor::unit(name) {
             return Ok((Number::Constant(size), Some(power)));
         }
-        if let Some((number, power)) = self.focus.functor(functor).or_else(|problem| self.error(span, problem))? {
+        if let Some((number, power)) =
+            self.focus.functor(functor, &mut self.remarks.named).or_else(|problem| self.error(span, problem))?
+        {
             return Ok((number, Some(power)));
         }
         self.refuse_vertex_functor(functor, span)?;

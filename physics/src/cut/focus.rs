@@ -16,7 +16,7 @@ pub(super) enum Focus<'a> {
 #[derive(Clone)]
 pub(super) struct Node<'a> {
     pub decay: &'a Decay,
-    place: usize,
+    pub place: usize,
     places: &'a Places,
     /// Its tracks as they are written, each with its place in the combinations that the cut is applied to.
     pub part: Part,
@@ -100,8 +100,8 @@ impl<'a> Focus<'a> {
         }
     }
 
-    /// The functor of this name and its power of energy, if there is one.
-    pub fn functor(&self, name: &str) -> Result<Option<(Number, i32)>, String> {
+    /// The functor of this name and its power of energy, if there is one. The daughters that it singles out are `named`.
+    pub fn functor(&self, name: &str, named: &mut Vec<usize>) -> Result<Option<(Number, i32)>, String> {
         let constant = |value: i32| Ok(Some((Number::Constant(value.into()), 0)));
         let kinematic = functor::quantity(name, |primitive| self.load(primitive));
         let is_mass = matches!(name, "M" | "MM" | "AM" | "MASS");
@@ -124,6 +124,7 @@ impl<'a> Focus<'a> {
                 let daughter = |digit: u8| node.find(Token::Number(digit.wrapping_sub(b'0').into()));
                 let daughters =
                     digits.map(|digits| digits.bytes().map(daughter).collect::<Result<Vec<_>, _>>()).transpose()?;
+                named.extend(daughters.iter().flatten().map(|daughter| daughter.place));
                 daughters.map(|daughters| joint_mass(&daughters).map(|mass| (mass, 1))).transpose()
             }
             _ => Ok(kinematic),

@@ -11,7 +11,7 @@ mod parser;
 mod subject;
 
 pub use compile::Columns;
-pub(crate) use compile::{Scope, compile, compile_number, constant_mass};
+pub(crate) use compile::{Remarks, Scope, compile, compile_number, constant_mass};
 pub(crate) use dense::{Real, TrackSet, bits_within};
 pub(crate) use functor::quantity;
 pub use functor::{functor_like, is_identification};
@@ -199,6 +199,22 @@ impl Test {
                 tests.iter().try_fold(Interval::ALL, |all, test| Some(all.intersect(test.mass_window()?)))
             }
             Self::Any(_) => None,
+        }
+    }
+
+    /// The values of `number` that can pass, as far as this tests that very number.
+    pub fn bounds_of(&self, number: &Number) -> Interval {
+        match (self, number) {
+            (Self::Within(tested, interval), _) if tested == number => *interval,
+            (Self::Within(tested, Interval { low, high }), Number::Unary(Unary::Magnitude, square))
+                if *tested == **square =>
+            {
+                Interval { low: crate::momenta::mass(*low), high: crate::momenta::mass(*high) }
+            }
+            (Self::All(tests), _) => {
+                tests.iter().fold(Interval::ALL, |all, test| all.intersect(test.bounds_of(number)))
+            }
+            _ => Interval::ALL,
         }
     }
 

@@ -170,21 +170,24 @@ impl Likelihood {
         let rough = invert(products(&slopes, expected.iter().map(|expected| expected.recip())))?;
         // The curvature that is really there, as Minuit's HESSE takes it, from a small part of an error to each side.
         let unit = self.unit();
-        let curvature = |&parameter: &usize| {
-            let nudge = 0.01 * (rough[parameter][parameter] * unit).sqrt();
+        let curvature = |(at, &parameter): (usize, &usize)| {
+            let nudge = 0.01 * (rough[at][at] * unit).sqrt();
             let [up, down] = [nudge, -nudge].map(|by| slopes_at(&moved(&values, &[parameter], &[by])));
             Some(up?.1.into_iter().zip(down?.1).map(|(up, down)| (up - down) / (2.0 * nudge)).collect())
         };
-        let inverse = invert(all.iter().map(curvature).collect::<Option<_>>()?)?;
+        let inverse = invert(all.iter().enumerate().map(curvature).collect::<Option<_>>()?)?;
         // With weights, the spread of the gradient comes from the sum of their squares.
         let spread = products(
             &slopes,
             self.bins.iter().zip(&expected).map(|(bin, expected)| bin.variance / (expected * expected)),
         );
-        let variance = |&at: &usize| {
+        let variance = |at: usize| {
             if self.is_weighted { dot(&inverse[at], &times(&spread, &inverse[at])) } else { inverse[at][at] }
         };
-        Some(Minimum { errors: all.iter().map(|at| variance(at).sqrt()).collect(), values })
+        // A yield that is fixed at 0 has the error of one candidate.
+        let mut errors = vec![unit; values.len()];
+        all.iter().enumerate().for_each(|(at, &parameter)| errors[parameter] = variance(at).sqrt());
+        Some(Minimum { errors, values })
     }
 
     /// Whether the model accounts for the shape of the spectrum, to within a twentieth of it and its noise.

@@ -4,6 +4,7 @@
 //! spectra be summed over splits and shards in bounded memory.
 
 mod likelihood;
+mod search;
 mod shapes;
 mod spec;
 
@@ -15,14 +16,8 @@ pub use self::spec::{Background, FitModel, FitSpec, PeakSpec, Shape};
 use crate::histogram::BINS;
 use crate::{Bin, Histogram};
 
-/// Fewer candidates than this say nothing of a shape.
-const ENTRIES_MIN: u64 = 10;
-/// The search for starting values works in this many bins.
-const COARSE_BINS: usize = 240;
 /// The curves of a plot have this many points.
 const CURVE_POINTS: usize = 480;
-/// A peak with a yield of fewer errors than this cannot say where it is, or how wide.
-const SIGNIFICANCE_MIN: f64 = 3.0;
 
 /// A value and its standard error.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -38,7 +33,7 @@ pub struct Estimate {
 pub struct FittedPeak {
     /// Its particle, or the name that it was given.
     pub name: String,
-    /// Its shape.
+    /// Its shape, which is a Gaussian if the spectrum has no tails for the one that was asked for.
     pub shape: Shape,
     /// The candidates in it, within the fit's range.
     #[serde(rename = "yield")]
@@ -74,7 +69,7 @@ pub struct Fit {
     pub problem: Option<String>,
     /// In the order in which they were asked for.
     pub peaks: Vec<FittedPeak>,
-    /// The shape of the background, which is none if the spectrum has too little for the one that was asked for.
+    /// The shape of the background, which is flat or none if the spectrum has too little for the one that was asked for.
     pub background: Background,
     /// The candidates in it.
     pub background_yield: Option<Estimate>,
@@ -84,17 +79,14 @@ pub struct Fit {
     pub chi2: Option<f64>,
     /// The number of those bins, less that of the parameters.
     pub ndf: Option<usize>,
+    /// Whether the pulls are far too large for chance, so that the yields may be off by more than their errors.
+    pub is_poor: bool,
     /// For a plot.
     #[serde(skip)]
     pub curves: Curves,
 }
 
 impl Fit {
-    /// Whether the pulls are far too large for chance.
-    pub fn is_poor(&self) -> bool {
-        self.chi2.zip(self.ndf).is_some_and(|(chi2, ndf)| chi2 > ndf as f64 + 4.0 * (2.0 * ndf as f64).sqrt())
-    }
-
     /// Its shapes in words, such as `Peaks: Gaussian. Background: exponential`.
     pub fn model(&self) -> String {
         let mut shapes = Vec::from_iter(self.peaks.iter().map(|peak| peak.shape.name()));
@@ -133,12 +125,13 @@ impl FitModel {
             pulls: Vec::new(),
             chi2: None,
             ndf: None,
+            is_poor: false,
             curves: Curves {
                 bins: histogram.rebinned(shown.map_or(30, |shown| shown.1), 1.0).1,
                 components: Vec::new(),
             },
         };
-        match self.search(histogram) {
+        match search::search(self, histogram) {
             Ok((layout, minimum)) => {
                 self.describe(&layout, &minimum, Likelihood::new(histogram, self.range, 1).unit(), &mut fit)
             }
@@ -147,52 +140,8 @@ impl FitModel {
         fit
     }
 
-    /// Fits with all peaks tied to the strongest, and then sets free those that are strong enough.
-    fn search(&self, histogram: &Histogram) -> Result<(Layout<'_>, Minimum), String> {
-        if let Some(problem) = &self.problem {
-            return Err(problem.clone());
-        }
-        if histogram.entries() < ENTRIES_MIN {
-            return Err(format!("the range has {} candidates, and a fit needs {ENTRIES_MIN}", histogram.entries()));
-        }
-        let [coarse, fine] = [COARSE_BINS, BINS].map(|bins| Likelihood::new(histogram, self.range, bins));
-        let tied = |background| {
-            let (layout, start) = self.starting_point(&coarse, background)?;
-            let near = coarse.minimise(&layout, start.clone(), &layout.all()).map_or(start, |(_, near)| near);
-            fine.solve(&layout, near).map(|minimum| (layout, minimum))
-        };
-        // Simulated signal has no background, and so nothing to fix its shape by. Data that has some fits badly so.
-        let bare =
-            || tied(Background::None).filter(|(layout, minimum)| fine.leaves_little_out(layout, &minimum.values));
-        let (layout, minimum) = tied(self.background).or_else(bare).ok_or_else(|| {
-            let names = Vec::from_iter(self.peaks.iter().map(|peak| peak.name.as_str())).join(", ");
-            format!(
-                "no peak was found at the mass of {names}; tighten the cuts, or choose other shapes or another range"
-            )
-        })?;
-        let is_strong = |peak: usize| {
-            let size = minimum.estimate(layout.size(peak));
-            size.value > SIGNIFICANCE_MIN * size.error
-        };
-        let (freed, start) = layout.freed(&minimum.values, is_strong);
-        let better = (start.len() > minimum.values.len()).then(|| fine.solve(&freed, start)).flatten();
-        Ok(better.map_or((layout, minimum), |better| (freed, better)))
-    }
-
-    /// Tries widths over the whole plausible span, fitting only the yields and the background for each.
-    fn starting_point(&self, likelihood: &Likelihood, background: Background) -> Option<(Layout<'_>, Vec<f64>)> {
-        let layout = Layout::tied(self, background, 0);
-        let widths = (1..=7).map(|halvings| (self.range[1] - self.range[0]) / f64::from(2 << halvings));
-        let tries = widths.filter_map(|width| {
-            likelihood.minimise(&layout, layout.start(likelihood.total(), width), &layout.without_shapes())
-        });
-        let (_, best) = tries.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        let strongest = (0..self.peaks.len()).max_by(|&a, &b| best[layout.size(a)].total_cmp(&best[layout.size(b)]))?;
-        Some(layout.led_by(strongest, &best))
-    }
-
     fn describe(&self, layout: &Layout, minimum: &Minimum, unit: f64, fit: &mut Fit) {
-        let peaks = self.peaks.iter().enumerate().map(|(number, peak)| {
+        let peaks = layout.peaks().iter().enumerate().map(|(number, peak)| {
             let (shift, is_tied) = layout.shape(number);
             let mean = Estimate { value: peak.mass + minimum.values[shift], ..minimum.estimate(shift) };
             let (size, width) = (minimum.estimate(layout.size(number)), minimum.estimate(shift + 1));
@@ -225,6 +174,8 @@ impl FitModel {
         );
         fit.ndf = counted.len().checked_sub(minimum.values.len()).filter(|&ndf| ndf > 0);
         fit.chi2 = fit.ndf.map(|_| counted.iter().sum());
+        fit.is_poor =
+            fit.chi2.zip(fit.ndf).is_some_and(|(chi2, ndf)| chi2 > ndf as f64 + 4.0 * (2.0 * ndf as f64).sqrt());
         let per_bin = CURVE_POINTS as f64 / bins.len() as f64;
         fit.curves.components = fine
             .iter()

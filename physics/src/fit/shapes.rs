@@ -5,7 +5,7 @@ use std::f64::consts::SQRT_2;
 use errorfunctions::ComplexErrorFunctions;
 use num_complex::Complex64;
 
-use super::spec::{Background, FitModel, Peak, Shape};
+use super::spec::{Background, Peak, Shape};
 
 /// The power of a Crystal Ball's tail. Data seldom tells it from where the tail starts.
 const TAIL_POWER: f64 = 3.0;
@@ -56,14 +56,18 @@ impl Peak {
         let span = grid.step * grid.bins as f64;
         // A bump far from the table's mass is not this particle.
         let is_near = shift.abs() < 2.0 * width + self.natural_width + 0.005 * self.mass.abs();
-        if !(is_near && width > 0.0 && width < span / 2.0) {
+        // One that does not fall off within the range would pass for background.
+        let is_inside = (grid.low..grid.low + span).contains(&(self.mass + shift));
+        let widest = span / if self.shape == Shape::BreitWigner { 2.0 } else { 4.0 };
+        if !(is_near && is_inside && width > 0.0 && width < widest) {
             return None;
         }
         let each = |height: &dyn Fn(f64) -> f64| {
             Some(grid.centres().map(|x| height((x - self.mass - shift) / width)).collect())
         };
         match (self.shape, extras) {
-            (Shape::DoubleGaussian, &[core @ 0.0..1.0, ratio @ 1.0..100.0]) => {
+            // A wider second Gaussian would pass for background.
+            (Shape::DoubleGaussian, &[core @ 0.0..1.0, ratio @ 1.0..10.0]) if ratio * width < span / 5.0 => {
                 each(&|z| core * bell(z) + (1.0 - core) / ratio * bell(z / ratio))
             }
             (Shape::CrystalBall, &[start @ 0.1..6.0]) => {
@@ -119,18 +123,24 @@ impl Background {
 
 /// Which parameter is which: the peaks' yields, the background's yield and shape, and then the peaks' shapes.
 #[derive(Debug, Clone)]
-pub(super) struct Layout<'a> {
-    model: &'a FitModel,
+pub(super) struct Layout {
+    peaks: Vec<Peak>,
     pub background: Background,
     /// For each peak, the one whose shift and width it has.
     leaders: Vec<usize>,
+    /// The peaks whose yield is fixed at 0.
+    empty: Vec<usize>,
 }
 
-impl<'a> Layout<'a> {
+impl Layout {
     /// Every peak of the `leader`'s shape follows it, and any other is on its own.
-    pub fn tied(model: &'a FitModel, background: Background, leader: usize) -> Self {
-        let follows = |peak: usize| if model.peaks[peak].shape == model.peaks[leader].shape { leader } else { peak };
-        Self { model, background, leaders: (0..model.peaks.len()).map(follows).collect() }
+    pub fn tied(peaks: Vec<Peak>, background: Background, leader: usize) -> Self {
+        let follows = |peak: usize| if peaks[peak].shape == peaks[leader].shape { leader } else { peak };
+        Self { leaders: (0..peaks.len()).map(follows).collect(), peaks, background, empty: Vec::new() }
+    }
+
+    pub fn peaks(&self) -> &[Peak] {
+        &self.peaks
     }
 
     pub fn size(&self, peak: usize) -> usize {
@@ -151,7 +161,7 @@ impl<'a> Layout<'a> {
     }
 
     fn shape_length(&self, peak: usize) -> usize {
-        2 + self.model.peaks[peak].shape.usual_extras().len()
+        2 + self.peaks[peak].shape.usual_extras().len()
     }
 
     /// The first parameter of a peak's shape, and whether that is another peak's.
@@ -169,8 +179,18 @@ impl<'a> Layout<'a> {
         (0..self.first_shape()).collect()
     }
 
+    /// The parameters that are fitted.
     pub fn all(&self) -> Vec<usize> {
-        (0..self.first_shape() + self.free_peaks().map(|peak| self.shape_length(peak)).sum::<usize>()).collect()
+        let end = self.first_shape() + self.free_peaks().map(|peak| self.shape_length(peak)).sum::<usize>();
+        (0..end).filter(|parameter| !self.empty.contains(parameter)).collect()
+    }
+
+    /// The same with the tied peaks that have less than half a candidate fixed at none, if there are such.
+    pub fn without_empty_peaks(&self, values: &[f64], unit: f64) -> Option<(Self, Vec<f64>)> {
+        let is_empty = |&peak: &usize| self.leaders[peak] != peak && values[self.size(peak)] < 0.5 * unit;
+        let (empty, mut values) = (Vec::from_iter((0..self.peaks.len()).filter(is_empty)), values.to_vec());
+        empty.iter().for_each(|&peak| values[self.size(peak)] = 0.0);
+        (!empty.is_empty()).then(|| (Self { empty, ..self.clone() }, values))
     }
 
     /// Values to start from, for a spectrum with this `total`.
@@ -179,9 +199,8 @@ impl<'a> Layout<'a> {
         let mut values = vec![share * total / self.leaders.len() as f64; self.leaders.len()];
         values.extend(self.background_size().map(|_| (1.0 - share) * total));
         values.extend(self.background.usual_parameters());
-        values.extend(
-            self.free_peaks().flat_map(|peak| [&[0.0, width], self.model.peaks[peak].shape.usual_extras()].concat()),
-        );
+        values
+            .extend(self.free_peaks().flat_map(|peak| [&[0.0, width], self.peaks[peak].shape.usual_extras()].concat()));
         values
     }
 
@@ -193,7 +212,7 @@ impl<'a> Layout<'a> {
     }
 
     pub fn led_by(&self, leader: usize, values: &[f64]) -> (Self, Vec<f64>) {
-        self.carry_over(values, Self::tied(self.model, self.background, leader))
+        self.carry_over(values, Self::tied(self.peaks.clone(), self.background, leader))
     }
 
     pub fn freed(&self, values: &[f64], is_free: impl Fn(usize) -> bool) -> (Self, Vec<f64>) {
@@ -214,7 +233,7 @@ impl<'a> Layout<'a> {
     /// Whether each peak spans enough bins for their centres to stand for them.
     pub fn is_resolved(&self, values: &[f64], grid: Grid) -> bool {
         self.free_peaks()
-            .all(|peak| self.shape_values(peak, values)[1] + self.model.peaks[peak].natural_width > 1.5 * grid.step)
+            .all(|peak| self.shape_values(peak, values)[1] + self.peaks[peak].natural_width > 1.5 * grid.step)
     }
 
     /// The background and then each peak.
@@ -232,6 +251,6 @@ impl<'a> Layout<'a> {
         let peak = |(number, peak): (usize, &Peak)| {
             Some(scaled(peak.heights(self.shape_values(number, values), grid)?, values[number]))
         };
-        std::iter::once(Some(background)).chain(self.model.peaks.iter().enumerate().map(peak)).collect()
+        std::iter::once(Some(background)).chain(self.peaks.iter().enumerate().map(peak)).collect()
     }
 }

@@ -73,8 +73,8 @@ impl Shape {
     }
 }
 
-/// The shape of the background.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The shape of the background. The plainest come first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[allow(missing_docs, reason = "the polynomials are what their names say")]
 pub enum Background {
@@ -168,8 +168,13 @@ impl FitModel {
     pub(crate) fn new(mut spec: FitSpec, selection: &Selection) -> Result<Self, SyntaxError> {
         let (head, (lightest, heaviest)) = (selection.decays()[0].particle, selection.mass_range());
         let has_own_peaks = !spec.peaks.is_empty();
+        // The empty part beyond a cut would pull the background down.
+        let cut_to = |[low, high]: [f64; 2], [least, most]: [f64; 2]| {
+            Some([low.max(least), high.min(most)]).filter(|[low, high]| low < high)
+        };
         if spec.of.is_some() {
-            return Self::of_spec(&spec);
+            let range = Self::of_spec(&spec)?.range;
+            return Self::over(cut_to(range, selection.fitted_range()).unwrap_or(range), &spec);
         }
         if !has_own_peaks {
             spec.peaks.push(PeakSpec::Particle(head.to_string()));
@@ -186,13 +191,20 @@ impl FitModel {
                 [low.floor(), peaks.iter().map(|peak| peak.mass + reach(peak)).fold(0.0, f64::max).ceil()]
             }
         };
-        // The empty part beyond a cut would pull the background down.
-        let within = [low.max(lightest), high.min(heaviest.unwrap_or(f64::MAX))];
-        let range = if within[0] < within[1] { within } else { [lightest, heaviest.unwrap_or(2.0 * lightest)] };
+        let range = cut_to([low, high], [lightest, heaviest.unwrap_or(f64::MAX)])
+            .unwrap_or([lightest, heaviest.unwrap_or(2.0 * lightest)]);
         let neighbours =
             head.neighbours().filter(|other| !has_own_peaks && (range[0]..=range[1]).contains(&other.mass()));
         spec.peaks.extend(neighbours.map(|other| PeakSpec::Particle(other.to_string())));
         Self::over(range, &spec)
+    }
+
+    pub(super) fn without_tails(&self) -> Self {
+        let mut plain = self.clone();
+        let tailed =
+            plain.peaks.iter_mut().filter(|peak| matches!(peak.shape, Shape::DoubleGaussian | Shape::CrystalBall));
+        tailed.for_each(|peak| peak.shape = Shape::Gaussian);
+        plain
     }
 
     /// Each peak's name, and where it is expected.

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::{Best, CutLine, Passed, Recipe, Selection};
-use crate::cut::{Combinations, Number, Scope, compile_number};
+use super::{Best, CutLine, Passed, Recipe, Selection, tidy};
+use crate::cut::{Combinations, Interval, Number, Scope, compile_number};
 use crate::descriptor::is_name;
 use crate::{BadEvent, Candidates, Columns, Decay, Events, Section, SelectionError, SyntaxError, Units};
 
@@ -44,13 +44,14 @@ impl Finishing {
         units: Units,
         columns: &mut Columns,
     ) -> Result<Self, SelectionError> {
-        let mut formula = |text: &str| {
-            let compile =
-                |decay| compile_number(text, Scope { subject: Some((decay, 0, &selection.places)), units, columns });
+        let mut formula = |text: &str, is_mass: bool| {
+            let compile = |decay| {
+                compile_number(text, Scope { subject: Some((decay, 0, &selection.places)), units, columns }, is_mass)
+            };
             selection.decays.iter().map(compile).collect::<Result<Formula, _>>()
         };
         let mut optional = |text: Option<&String>, section| {
-            text.map(|text| formula(text)).transpose().map_err(SelectionError::of(section))
+            text.map(|text| formula(text, section == Section::Fit)).transpose().map_err(SelectionError::of(section))
         };
         let (rank, choice) = match &recipe.best {
             Some(Best::Min(text)) => (Some(text), format!("the least {text}")),
@@ -76,7 +77,7 @@ impl Finishing {
                 return Err(at_fault(SyntaxError::new(name, 0..name.len(), problem)));
             }
             taken.push(name.clone());
-            Ok((name.clone(), formula(text).map_err(at_fault)?))
+            Ok((name.clone(), formula(text, false).map_err(at_fault)?))
         };
         let extras = recipe.output.iter().enumerate().map(extra).collect::<Result<_, _>>()?;
         let has_twins = has_twins(&selection.decays);
@@ -111,9 +112,9 @@ fn identity(decay: &Decay, tracks: &mut impl Iterator<Item = u32>) -> Vec<u32> {
     [decay.particle.id() as u32].into_iter().chain(own).chain(daughters.concat()).collect()
 }
 
-/// Scrambles the bits of a mass, so that no range of masses is favoured.
-fn scrambled(mass: f64) -> f64 {
-    fastrand::Rng::with_seed(mass.to_bits()).f64()
+/// Scrambles the bits of a mass and a variant, so that neither any range of masses nor any charge is favoured.
+fn scrambled((mass, &variant): (&f64, &u8)) -> f64 {
+    fastrand::Rng::with_seed(mass.to_bits() ^ u64::from(variant) << 56).f64()
 }
 
 impl Selection {
@@ -130,6 +131,17 @@ impl Selection {
     /// Whether something other than the mass is fitted.
     pub fn fits_a_formula(&self) -> bool {
         self.finishing.fitted.is_some()
+    }
+
+    /// The values of that which the head's cuts let through, as far as they test that very expression.
+    pub(crate) fn fitted_range(&self) -> [f64; 2] {
+        let variants = self.head().iter().zip(self.finishing.fitted.iter().flatten());
+        let each = variants.map(|(variant, fitted)| {
+            variant.tests.iter().fold(Interval::ALL, |all, counted| all.intersect(counted.test.bounds_of(fitted)))
+        });
+        let widest =
+            each.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], own| [low.min(own.low), high.max(own.high)]);
+        widest.map(tidy)
     }
 
     /// The names of the columns of [`Selection::extras`].
@@ -155,7 +167,9 @@ impl Selection {
             *found = Cow::Owned(found.subset(&kept));
         };
         if self.finishing.has_twins {
-            let kept = self.distinct(&found, &vec![0; found.len()]);
+            // Tracks are true if they are so in any assignment.
+            let marks = self.truth().map_or_else(|| vec![0; found.len()], |truth| truth.marks(events, &found));
+            let kept = self.distinct(&found, &marks);
             keep(&mut found, kept);
         }
         if let Some((rank, greatest_wins)) = &self.finishing.best {
@@ -200,7 +214,7 @@ impl Selection {
     }
 
     /// Of the candidates that are one set of tracks, the first with the greatest `merit`.
-    pub(super) fn distinct(&self, found: &Candidates, merits: &[usize]) -> Vec<u32> {
+    pub(super) fn distinct(&self, found: &Candidates, merits: &[impl Ord]) -> Vec<u32> {
         let mut kept = Vec::with_capacity(found.len());
         for (_, candidates) in found.by_event() {
             let mut firsts = HashMap::new();
@@ -218,7 +232,7 @@ impl Selection {
     /// A missing rank loses, and of equals the first wins.
     fn best(&self, rank: Option<&Formula>, greatest_wins: bool, events: &Events, found: &Candidates) -> Vec<u32> {
         let ranks = rank.map_or_else(
-            || found.masses.iter().copied().map(scrambled).collect(),
+            || found.masses.iter().zip(&found.variants).map(scrambled).collect(),
             |rank| self.evaluate(rank, events, found),
         );
         let beats = |ours: f64, theirs: f64| {

@@ -172,6 +172,11 @@ pub(crate) struct Variant {
     pub distinct_line: usize,
 }
 
+/// Undoes the last-bit shifts that a strict or a squared bound brings.
+fn tidy(mass: f64) -> f64 {
+    (mass * 1e6).round() / 1e6
+}
+
 impl Step {
     /// The number of tracks in each of its candidates. An event that passes a cut is a candidate without any.
     pub fn tracks(&self) -> usize {
@@ -232,8 +237,6 @@ impl Selection {
         let windows = || self.head().iter().map(|variant| variant.window);
         let low = windows().map(|window| window.low).fold(f64::INFINITY, f64::min);
         let high = windows().map(|window| window.high).fold(f64::NEG_INFINITY, f64::max);
-        // Rounding undoes the last-bit shifts that squaring a bound brings.
-        let tidy = |mass: f64| (mass * 1e6).round() / 1e6;
         let low = tidy(if low > 0.0 && low.is_finite() { low } else { self.decays[0].threshold().floor() });
         (low, Some(tidy(high)).filter(|high| *high > low && *high - low <= WINDOW_MAX_MEV))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::finish::Finishing;
 use super::targets::{Cut, Target, resolve, serving};
 use super::{Counted, CutLine, Recipe, Selection, Source, Step, TrackFilter, Variant, Vertex, Work};
-use crate::cut::{self, Clause, Scope, Test};
+use crate::cut::{self, Clause, Remarks, Scope, Test};
 use crate::descriptor::Places;
 use crate::{Columns, Decay, FitModel, Section, SelectionError, Units};
 
@@ -24,7 +24,16 @@ pub(super) fn plan(recipe: &Recipe, units: Units, columns: &mut Columns) -> Plan
         .iter()
         .flatten()
         .filter_map(|cut| if let Target::Place(place @ 1..) = cut.target { Some(place) } else { None });
-    let (decays, _) = parse(&Vec::from_iter(apart))?;
+    let mut apart = Vec::from_iter(apart);
+    // A cut that tells like daughters apart is tried both ways round, so that the order of the tracks does not matter.
+    let (own_cuts, _) = parse(&apart)?;
+    for (place, node) in
+        own_cuts.iter().flat_map(|decay| decay.nodes().into_iter().enumerate()).filter(|(_, node)| !node.is_track())
+    {
+        let (_, named) = clauses(&sections, Some((node, place, &places)), units, &mut Columns::default())?;
+        apart.extend(named.into_iter().filter(|&place| places.is_ambiguous[place]));
+    }
+    let (decays, _) = parse(&apart)?;
     let mut select = |sections| {
         Planner { sections, places: &places, units, columns, steps: Vec::new(), lines: Vec::new() }.select(&decays)
     };
@@ -55,25 +64,35 @@ fn daughters((decay, place): Written) -> impl Iterator<Item = Written> {
         .scan(place + 1, |next, daughter| Some((daughter, std::mem::replace(next, *next + daughter.nodes().len()))))
 }
 
-/// The cuts on one particle, or on the event.
+/// The cuts on one particle or on the event, and the places that they single out.
 fn clauses(
     sections: &[Vec<Cut>],
     subject: Option<(&Decay, usize, &Places)>,
     units: Units,
     columns: &mut Columns,
-) -> Planned<Vec<Clause>> {
+) -> Planned<(Vec<Clause>, Vec<usize>)> {
     let cuts = sections.iter().flat_map(|cuts| match subject {
         Some((decay, place, _)) => Vec::from_iter(serving(cuts, decay, place)),
         None => cuts.iter().filter(|cut| cut.target == Target::Event).collect(),
     });
-    let compile =
-        |cut: &Cut| cut::compile(cut.text, Scope { subject, units, columns }).map_err(|error| cut.error(error));
-    Ok(cuts.map(compile).collect::<Planned<Vec<_>>>()?.concat())
+    let (mut all, mut all_named) = (Vec::new(), Vec::new());
+    for cut in cuts {
+        let (clauses, Remarks { named, signed_id }) =
+            cut::compile(cut.text, Scope { subject, units, columns }).map_err(|error| cut.error(error))?;
+        let serves_conjugate = subject.is_some_and(|(decay, place, places)| match cut.target {
+            Target::Particle(particle) => particle != decay.particle,
+            _ => places.particles[place] != decay.particle,
+        });
+        signed_id.filter(|_| serves_conjugate).map_or(Ok(()), |error| Err(cut.error(error)))?;
+        all.extend(clauses);
+        all_named.extend(named);
+    }
+    Ok((all, all_named))
 }
 
 impl Planner<'_> {
     fn select(mut self, decays: &[Decay]) -> Planned<Selection> {
-        let on_events = clauses(self.sections, None, self.units, self.columns)?;
+        let (on_events, _) = clauses(self.sections, None, self.units, self.columns)?;
         if !on_events.is_empty() {
             let tests = self.counted("events", on_events);
             self.add_step("FilterEvents".to_owned(), Work::Events(tests));
@@ -95,7 +114,7 @@ impl Planner<'_> {
     }
 
     fn clauses(&mut self, (decay, place): Written) -> Planned<Vec<Clause>> {
-        clauses(self.sections, Some((decay, place, self.places)), self.units, self.columns)
+        clauses(self.sections, Some((decay, place, self.places)), self.units, self.columns).map(|(clauses, _)| clauses)
     }
 
     fn columns_by_place(&self, decays: &[Decay]) -> Planned<Vec<Vec<(usize, String)>>> {

@@ -101,6 +101,7 @@ fn yields_and_errors_agree_with_iminuits_unbinned_fit() {
 
 #[test]
 fn each_shape_finds_the_peak_that_was_drawn_from_it() {
+    type Offset<'a> = &'a dyn Fn(&mut Rng) -> f64;
     type Draw = fn(&mut Rng) -> f64;
     let cauchy: Draw = |random| 0.5 * (PI * (random.f64() - 0.5)).tan();
     // A tail from 1.5 sigma on that falls as the third power holds this share.
@@ -110,7 +111,7 @@ fn each_shape_finds_the_peak_that_was_drawn_from_it() {
     };
     let rising: Draw = |random| RANGE[0] + 230.0 * random.f64().powf(1.0 / 1.6);
     let sloping: Draw = |random| RANGE[0] + 230.0 * if random.bool() { random.f64() } else { random.f64().sqrt() };
-    let cases: [(Shape, &dyn Fn(&mut Rng) -> f64, Background, Draw); 5] = [
+    let cases: [(Shape, Offset, Background, Draw); 5] = [
         (
             Shape::DoubleGaussian,
             &|random| normal(random) * if random.f64() < 0.6 { 5.0 } else { 12.0 },
@@ -134,7 +135,7 @@ fn each_shape_finds_the_peak_that_was_drawn_from_it() {
                 "{shape:?}: {found:?} for {truth}"
             );
         }
-        assert!(!fit.is_poor() && fit.ndf > Some(100), "{shape:?}: {:?}", fit.chi2);
+        assert!(!fit.is_poor && fit.ndf > Some(100), "{shape:?}: {:?}", fit.chi2);
     }
 }
 
@@ -162,4 +163,39 @@ fn a_missing_peak_is_tied_a_missing_background_is_dropped_and_nonsense_has_no_yi
             "{fit:?}"
         );
     }
+}
+
+#[test]
+fn shapes_that_the_spectrum_cannot_fix_give_way_to_plainer_ones_and_background_is_never_signal() {
+    gale_test_support::for_seeds(12, |seed| {
+        let random = &mut Rng::with_seed(seed);
+        for (shape, background) in
+            [(Shape::DoubleGaussian, 1000.0), (Shape::CrystalBall, 150.0), (Shape::Gaussian, 2.0)]
+        {
+            let peak = PeakSpec::Detailed { name: "D_s+".into(), mass: None, shape: Some(shape), width: None };
+            let signal = toy(random, [2000.0, 0.0, 0.0]);
+            let masses = [signal.clone(), toy(random, [0.0, 0.0, background])].concat();
+            let size = estimates(&fit(vec![peak], Background::Exponential, &masses, None))[0];
+            assert!(
+                (size.value - signal.len() as f64).abs() < 2.0 * size.error.min(100.0),
+                "{seed} {shape:?}: {size:?}"
+            );
+        }
+        let clean = toy(random, [500.0, 0.0, 0.0]);
+        let sizes = estimates(&fit_both(&clean, None));
+        assert!((sizes[0].value - clean.len() as f64).abs() < 3.0 && sizes[3].value.abs() < 1.0, "{sizes:?}");
+    });
+    let false_peaks =
+        (0..100).filter(|&seed| fit_both(&toy(&mut Rng::with_seed(seed), [0.0, 0.0, 2000.0]), None).converged).count();
+    assert!(false_peaks <= 2, "{false_peaks}");
+}
+
+#[test]
+fn the_range_of_a_fitted_expression_ends_at_a_cut_on_it() {
+    let (of, range) = (Some("M - CHILD(1, M)".to_owned()), Some(["139 MeV", "170 MeV"].map(String::from)));
+    let peaks = vec![PeakSpec::Detailed { name: "D*".into(), mass: Some("145 MeV".into()), shape: None, width: None }];
+    let mut recipe = crate::fixture::recipe("[D*+ -> (D0 -> K- pi+) pi+]CC", &[("D*+", "M - CHILD(1, M) < 0.16 GeV")]);
+    recipe.fit = Some(FitSpec { of, range, peaks, ..FitSpec::default() });
+    let selection = gale_physics::Selection::new(&recipe, Default::default(), &mut Default::default()).unwrap();
+    assert_eq!(selection.fit().fit(&selection.fit().histogram()).range, [139.0, 160.0]);
 }

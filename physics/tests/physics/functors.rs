@@ -123,3 +123,18 @@ fn a_cut_on_a_stored_pt_or_eta_is_exact() {
     assert_eq!(count(&[("mu+", "PT >= 20 GeV & ETA <= 2.5"), ("Z0", "MIN(PT) == 20 GeV")]), 200);
     assert_eq!([count(&[("mu+", "PT > 20 GeV")]), count(&[("mu+", "ETA < 2.5")])], [0, 0]);
 }
+
+#[test]
+fn cuts_that_would_be_wrong_for_a_conjugate_or_in_the_wrong_frame_are_refused() {
+    let compile = |cuts: &[(&str, &str)]| {
+        let recipe = recipe("[D_s+ -> (phi -> K+ K-) pi+]CC", cuts);
+        Selection::new(&recipe, Units::MeV, &mut Columns::default()).map(drop).map_err(|error| error.to_string())
+    };
+    for cut in [("pi+", "TRUEID == 'pi+'"), ("K-", "TRUEID == -321"), ("D_s+", "CHILD(2, MC_MOTHER_ID) == 431")] {
+        assert!(compile(&[cut]).is_err_and(|error| error.contains("compare with ID")), "{cut:?}");
+    }
+    assert!(compile(&[("phi", "COSHEL(1) > 0")]).is_err_and(|error| error.contains("cut of the decay's head")));
+    let fine =
+        [("pi+", "TRUEID == ID & abs(MOTHER_ID) == 'D_s+'"), ("K+", "TRUEID == 'K+'"), ("K-", "MOTHER_ID == 333")];
+    assert_eq!(compile(&fine), Ok(()));
+}

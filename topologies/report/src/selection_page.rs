@@ -87,9 +87,9 @@ fn describe_fit(fit: &Fit) -> Markup {
         } @else {
             (table(&["Peak", "Yield", "Mean (MeV)", "Width (MeV)"], 1, peaks.chain(background)))
             @if let Some((chi2, ndf)) = fit.chi2.zip(fit.ndf) {
-                p.problem[fit.is_poor()] {
+                p.problem[fit.is_poor] {
                     "χ² is " (rounded(chi2)) " for " (ndf) " degrees of freedom."
-                    @if fit.is_poor() { " The model does not describe the spectrum, so the yields may be off by more than their errors." }
+                    @if fit.is_poor { " The model does not describe the spectrum, so the yields may be off by more than their errors." }
                 }
             }
             p.note {

@@ -42,6 +42,12 @@ fn daughters_of_one_species_may_have_their_own_cuts_and_each_set_of_tracks_count
         let numbered = job("[D+ -> K- pi+ pi+]CC", &[("piplus0", "PT > 600 MeV"), ("piplus", "quality > 0.5")]);
         assert_eq!([run(marked)[0].candidates, run(numbered)[0].candidates], [expected; 2]);
 
+        let on_head = job("[D+ -> K- pi+ pi+]CC", &[("D+", "CHILD(2, PT) > 600 MeV & CHILD(3, quality) > 0.5")]);
+        assert_eq!(run(on_head)[0].candidates, expected);
+        let mut with_truth = job("[D+ -> K- ${hard}pi+ pi+]CC", &[]);
+        with_truth.selections.list[0].recipe.truth = pairs(&[("hard", "PT > 600 MeV"), ("pi+", "quality > 0.5")]);
+        assert_eq!(run(with_truth).remove(0).truth.unwrap().selected, expected);
+
         let opposite =
             events.iter().flat_map(|event| event.iter().flat_map(move |a| event.iter().map(move |b| (a, b))));
         let expected = opposite.filter(|(a, b)| a.charge > b.charge && (fits(a, b) || fits(b, a))).count() as u64;
@@ -161,4 +167,15 @@ fn extra_columns_the_weight_and_the_truth_are_written_and_a_missing_weight_is_an
     tracks[40..60].iter_mut().step_by(2).for_each(|track| track.quality = f32::NAN);
     write_tracks(&job.inputs[0], &tracks, true);
     assert!(run(job).unwrap_err().to_string().contains("its weight is null, NaN or infinite"));
+}
+
+#[test]
+fn a_random_best_candidate_favours_no_charge() {
+    let (random, folder) = (&mut Rng::with_seed(1), tempfile::tempdir().unwrap());
+    let (tracks, out) = (random_events(random, 1000, 6).concat(), folder.path().join("out.orc"));
+    let mut job = job("[D0 -> K- K+]CC", &[], vec![write_tracks(&folder.path().join("a.orc"), &tracks, true)]);
+    job.selections.list[0].recipe.best = Some(Best::Random);
+    run(writing(job, &out)).unwrap();
+    let ids = read_column(&out, |name| name == "D0_ID");
+    assert!(ids.len() > 500 && (ids.iter().sum::<f64>() / 421.0).abs() < 4.0 * (ids.len() as f64).sqrt());
 }

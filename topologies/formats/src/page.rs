@@ -81,6 +81,8 @@ pub(crate) struct Page {
     start: usize,
     /// For each value, 0 if it is null.
     present: Option<Vec<u8>>,
+    /// Whether its numbers were written out with too few digits to be keys.
+    pub is_rounded: bool,
 }
 
 trait Word: Pod {
@@ -158,7 +160,7 @@ impl Page {
         if bytes.len() / stored.width() < needed {
             return Err(ReadError::ends_early());
         }
-        Ok(Self { bytes, stored, order, len, start: 0, present: None })
+        Ok(Self { bytes, stored, order, len, start: 0, present: None, is_rounded: false })
     }
 
     pub fn of_column(column: &Column) -> Self {
@@ -170,7 +172,7 @@ impl Page {
             _ => Stored::F64,
         };
         let bytes = with_numbers!(column, values => values.inner().clone(), _ => unreachable!("pages are plain"));
-        Self { bytes, stored, order: Order::Little, len: column.len(), start: 0, present: None }
+        Self { bytes, stored, order: Order::Little, len: column.len(), start: 0, present: None, is_rounded: false }
     }
 
     /// `len` truth values, from bit `first` of `bits` on. The lowest bit of a byte comes first.
@@ -318,6 +320,11 @@ impl Page {
         let nulls = self.present.as_ref().and_then(|present| present[range.clone()].iter().position(|&bit| bit == 0));
         match (self.stored, self.order) {
             _ if nulls.is_some() || range.is_empty() => return Ok(nulls),
+            _ if self.is_rounded => {
+                let problem =
+                    "its numbers are rounded, as in 1.23457e+08, so events would merge; save all their digits";
+                return Err(ReadError::Unusable(problem.to_owned()));
+            }
             (_, Order::Constant) if range.len() > 1 => {
                 self.runs(range.start..range.start + 1, runs)?;
                 runs.last_mut().expect("one was added").rows += range.len() as u64 - 1;

@@ -42,7 +42,7 @@ impl Source {
                 io::ErrorKind::UnexpectedEof => ReadError::damaged("it has shrunk since it was opened"),
                 _ => error.into(),
             }),
-            Self::Memory(bytes) => Ok(into.copy_from_slice(&bytes[offset as usize..][..into.len()])),
+            Self::Memory(bytes) => Ok((&bytes[offset as usize..]).read_exact(into)?),
         }
     }
 

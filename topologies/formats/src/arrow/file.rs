@@ -35,6 +35,10 @@ pub(super) fn garbled() -> ReadError {
     ReadError::damaged("its metadata is garbled")
 }
 
+pub(super) fn goes_on() -> ReadError {
+    ReadError::Unusable("it goes on after the end of its stream; write one stream, or save each as a file".to_owned())
+}
+
 fn metadata(source: &Source, offset: u64, length: u32) -> Result<Vec<u8>> {
     if u64::from(length) > METADATA_BYTES_MAX { Err(garbled()) } else { source.read(offset, length.into()) }
 }
@@ -95,7 +99,7 @@ impl ArrowFile {
             }
             offset = self.source.range(header.body, message.bodyLength() as u64)?.end;
         }
-        Ok(())
+        if self.source.size() > offset + 8 { Err(goes_on()) } else { Ok(()) }
     }
 
     fn set_schema(&mut self, format: &str, schema: Option<arrow_ipc::Schema>) -> Result<()> {
@@ -103,7 +107,9 @@ impl ArrowFile {
         if schema.endianness() != Endianness::Little {
             return Err(ReadError::Unusable("its numbers are big-endian; write it on another machine".to_owned()));
         }
-        let schema = guarded(|| Ok(arrow_ipc::convert::fb_to_schema(schema)))?;
+        let schema = guarded(|| Ok(arrow_ipc::convert::fb_to_schema(schema))).map_err(|_| {
+            ReadError::damaged("its schema is garbled, or has a type beyond Arrow's standard, such as Polars' Int128")
+        })?;
         (self.layout.fields, self.places) = fields(&schema).into_iter().unzip();
         (self.layout.format, self.layout.metadata) = (format.to_owned(), schema.metadata.into_iter().collect());
         Ok(())

@@ -9,19 +9,31 @@ use arrow_ipc::writer::StreamWriter;
 use arrow_schema::ArrowError;
 
 use super::ArrowFile;
+use super::file::goes_on;
 use crate::error::{Result, guarded};
 use crate::source::Source;
 use crate::{ReadError, Table};
 
 /// An Arrow stream from a pipe.
 pub struct ArrowStream<R> {
-    reader: StreamReader<std::io::Chain<&'static [u8], R>>,
+    reader: StreamReader<Tail<std::io::Chain<&'static [u8], R>>>,
     /// Rows that have come, but are not in a table yet.
     held: Vec<RecordBatch>,
 }
 
 /// Every message starts so.
 const CONTINUATION: &[u8] = &[0xff; 4];
+
+/// A reader, and the last eight bytes that it gave.
+struct Tail<R>(R, u64);
+
+impl<R: Read> Read for Tail<R> {
+    fn read(&mut self, into: &mut [u8]) -> std::io::Result<usize> {
+        let read = self.0.read(into)?;
+        self.1 = into[read.saturating_sub(8)..read].iter().fold(self.1, |tail, &byte| tail << 8 | u64::from(byte));
+        Ok(read)
+    }
+}
 
 fn read_error(error: ArrowError) -> ReadError {
     match error {
@@ -40,7 +52,7 @@ impl<R: Read> ArrowStream<R> {
             let way_out = "send one, as pyarrow.ipc.new_stream writes it, or name a file in place of -";
             return Err(ReadError::Unusable(format!("{found}; {way_out}")));
         }
-        let reader = guarded(|| StreamReader::try_new(CONTINUATION.chain(pipe), None).map_err(read_error))?;
+        let reader = guarded(|| StreamReader::try_new(Tail(CONTINUATION.chain(pipe), 0), None).map_err(read_error))?;
         Ok(Self { reader, held: Vec::new() })
     }
 
@@ -51,7 +63,7 @@ impl<R: Read> ArrowStream<R> {
             let has_ended = batch.is_none();
             self.held.extend(batch.filter(|batch| batch.num_rows() > 0));
             if self.held.is_empty() && has_ended {
-                return Ok(None);
+                return if self.reader.get_mut().0.read(&mut [0])? > 0 { Err(goes_on()) } else { Ok(None) };
             }
             let source = self.encode_held().map_err(read_error)?;
             let mut table = ArrowFile::open(source.clone())?;
@@ -66,6 +78,11 @@ impl<R: Read> ArrowStream<R> {
                 return Ok(Some(Arc::new(table)));
             }
         }
+    }
+
+    /// Whether it has ended with the mark for that. The format lets a sender leave it out, and so does a crash.
+    pub fn has_end_mark(&self) -> bool {
+        self.reader.get_ref().1 == 0xffff_ffff_0000_0000
     }
 
     /// One copy lets the reader of files serve here too.

@@ -49,13 +49,28 @@ impl Dialect {
     /// Whether a record after the header holds a row.
     #[inline]
     pub fn is_row(&self, record: &[u8]) -> bool {
-        let is_comment = record[0] == b'#' && !record.starts_with(b"#N/A");
-        !is_comment && record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record) != self.header
+        let record = record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record);
+        record != self.header && !(record.starts_with(b"#") && self.is_comment(record))
+    }
+
+    /// A row that starts with `#REF!` is none. Nor is a header with other columns, which must be reported.
+    #[cold]
+    fn is_comment(&self, record: &[u8]) -> bool {
+        let [own, names] = [record, &self.header].map(|line| Vec::from_iter(cells(uncommented(line), self.delimiter)));
+        let numbers = own.iter().filter(|cell| is_number(cell)).count();
+        let is_row = own.len() == names.len() && 2 * numbers >= own.len() && !is_number(own[0]);
+        let is_other_header = own != names && 2 * own.iter().filter(|cell| names.contains(cell)).count() > names.len();
+        !(is_row || is_other_header || record.starts_with(b"#N/A"))
     }
 }
 
+/// numpy writes the header as a comment.
+fn uncommented(record: &[u8]) -> &[u8] {
+    record.strip_prefix(b"#").unwrap_or(record)
+}
+
 /// Looks like a number in any dialect.
-fn is_number(cell: &[u8]) -> bool {
+pub(super) fn is_number(cell: &[u8]) -> bool {
     let text = String::from_utf8_lossy(cell).replace('−', "-");
     text.contains(|c: char| c.is_ascii_digit()) && text.replace([',', '.'], "").parse::<f64>().is_ok()
 }
@@ -66,17 +81,28 @@ fn width(record: &[u8], delimiter: u8) -> usize {
 }
 
 /// The header and the first row, if `delimiter` makes a table of the records. The header is the record with the most
-/// names among those without numbers, which passes over a title above it and units below it.
+/// names among those that are as wide as the rows, which passes over a title above it and units below it.
 fn find_table(records: &[Vec<u8>], delimiter: u8) -> Option<(usize, usize)> {
-    let has_number = |record: &[u8]| cells(record, delimiter).any(is_number);
-    let names = records.iter().enumerate().take(HEADER_RECORDS).filter(|(_, record)| !has_number(record));
-    let merits = names.filter_map(|(at, record)| {
+    let numbers = |record: &[u8]| cells(record, delimiter).filter(|cell| is_number(cell)).count();
+    let has_number = |record: &[u8]| numbers(record) > 0;
+    let row_after =
+        |header: usize| (header + 1..records.len()).find(|&at| records[at][0] != b'#' && has_number(&records[at]));
+    let merits = records.iter().enumerate().take(HEADER_RECORDS).filter_map(|(at, record)| {
         let names = BTreeSet::from_iter(cells(record, delimiter).filter(|cell| !cell.is_empty())).len();
-        // Of two with as many names, a comment loses, and else the later one.
-        (names >= 2).then_some((names, record[0] != b'#', Reverse(at)))
+        let fits = |row: usize| cells(&records[row], delimiter).count() == cells(record, delimiter).count();
+        // A column may be named 0. Of two with as many names, a comment loses, and else the later one.
+        (names >= 2 && 2 * numbers(record) < names).then(|| {
+            (
+                row_after(at).is_none_or(fits) && 2 * names > cells(record, delimiter).count(),
+                !has_number(record),
+                names,
+                record[0] != b'#',
+                Reverse(at),
+            )
+        })
     });
-    let (_, _, Reverse(header)) = merits.max()?;
-    match (header + 1..records.len()).find(|&at| records[at][0] != b'#' && has_number(&records[at])) {
+    let (.., Reverse(header)) = merits.max()?;
+    match row_after(header) {
         Some(row) => {
             (2 * cells(&records[row], delimiter).count() > width(&records[header], delimiter)).then_some((header, row))
         }
@@ -103,8 +129,7 @@ pub(super) fn recognise(mut text: Records) -> Result<(Dialect, Vec<Field>, Posit
     let rows = records[first_row..].iter().filter(|record| dialect.is_row(record));
     let rows = Vec::from_iter(rows.map(|record| Vec::from_iter(cells(record, delimiter))));
     dialect.has_decimal_commas = has_decimal_commas(rows.iter().flatten().copied(), delimiter);
-    // numpy writes the header as a comment.
-    let names = dialect.header.strip_prefix(b"#").unwrap_or(&dialect.header);
+    let names = uncommented(&dialect.header);
     let fields = cells(names, delimiter).take(width(names, delimiter)).enumerate().map(|(column, name)| {
         let (type_name, kind) =
             column_type(rows.iter().filter_map(|row| row.get(column)).map(|cell| dialect.cell(cell)));

@@ -13,6 +13,10 @@ use crate::paged::{Decoded, PagedCursor, Pages, Want};
 use crate::{Cursor, Field, FieldKind, ReadError};
 
 const PAGE_ROWS: usize = 1024;
+/// A spreadsheet saves a number from here on as it shows it, `1.23457E+11`. No measured quantity is that large.
+const SPREADSHEETS_ROUND: f64 = 1e11;
+/// From here on `%g` does the same, which is harmless in all but keys.
+const PRINTF_ROUNDS: f64 = 1e6;
 
 pub(super) struct Parser {
     text: Records,
@@ -31,6 +35,7 @@ struct Values {
     integers: Vec<i64>,
     reals: Vec<f64>,
     nulls: Vec<usize>,
+    shortened: usize,
 }
 
 /// The digits at the start of `text`, with their sign, and their length.
@@ -43,11 +48,12 @@ fn leading_integer(text: &[u8]) -> Option<(i64, usize)> {
     (length > sign).then_some((if sign == 1 { -value } else { value }, length))
 }
 
-/// A spreadsheet shows an event number as `1.23457E+11`, and saves what it shows. No measured quantity is that large.
-fn is_shortened(cell: &[u8], value: f64) -> bool {
-    let Some(exponent) = memchr::memmem::find(cell, b"E+") else { return false };
-    let digits = cell[..exponent].iter().filter(|byte| byte.is_ascii_digit()).count() as i32;
-    value.abs() >= 10f64.powi(digits.max(11))
+/// Whether a number of at least `least` has an exponent, and too few digits to reach its units.
+#[inline(always)]
+fn is_shortened(cell: &[u8], value: f64, least: f64) -> bool {
+    let digits = |exponent: usize| cell[..exponent].iter().filter(|byte| byte.is_ascii_digit()).count() as i32;
+    value.abs() >= least
+        && memchr::memchr2(b'e', b'E', cell).is_some_and(|exponent| value.abs() >= 10f64.powi(digits(exponent)))
 }
 
 impl Values {
@@ -71,7 +77,15 @@ impl Values {
         } else {
             fast_float2::parse_partial::<f64, _>(record).ok()?
         };
-        (ends_cell(length) && value.abs() < 1e11).then(|| self.reals.push(value)).map(|()| length)
+        (ends_cell(length) && value.abs() < SPREADSHEETS_ROUND)
+            .then(|| self.push_real(&record[..length], value))
+            .map(|()| length)
+    }
+
+    #[inline(always)]
+    fn push_real(&mut self, cell: &[u8], value: f64) {
+        self.shortened += usize::from(is_shortened(cell, value, PRINTF_ROUNDS));
+        self.reals.push(value);
     }
 
     #[cold]
@@ -85,12 +99,12 @@ impl Values {
                 let mark = if dialect.has_decimal_commas { "comma, as the other rows have," } else { "point" };
                 return Err(format!("{}; write a number, with a decimal {mark} and no other marks", holds(&self.name)));
             }
-            Cell::Real(value) if is_shortened(cell, value) => {
+            Cell::Real(value) if cell.contains(&b'E') && is_shortened(cell, value, SPREADSHEETS_ROUND) => {
                 return Err(format!("{}, which a spreadsheet has rounded; save it with all digits", holds(&self.name)));
             }
             Cell::Real(value) => {
                 self.reals.extend(self.integers.drain(..).map(|integer| integer as f64));
-                self.reals.push(value);
+                self.push_real(cell, value);
                 self.is_integers = false;
                 return Ok(());
             }
@@ -110,10 +124,12 @@ impl Values {
     }
 
     fn take_page(&mut self) -> Page {
-        let page = match std::mem::replace(&mut self.is_integers, self.starts_as_integers) {
+        let mut page = match std::mem::replace(&mut self.is_integers, self.starts_as_integers) {
             true => Page::of_column(&std::mem::replace(&mut self.integers, Vec::with_capacity(PAGE_ROWS)).into()),
             false => Page::of_column(&std::mem::replace(&mut self.reals, Vec::with_capacity(PAGE_ROWS)).into()),
         };
+        // R shortens the odd number that loses nothing by it, such as 2e+06.
+        page.is_rounded = 2 * std::mem::take(&mut self.shortened) > page.len();
         if self.nulls.is_empty() {
             return page;
         }
@@ -170,6 +186,7 @@ impl Parser {
                 integers,
                 reals,
                 nulls,
+                shortened: 0,
             })
         });
         let queues = wanted.iter().map(|&column| (column, Vec::new())).collect();

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use super::dialect::is_number;
 use crate::ReadError;
 use crate::error::Result;
 
@@ -55,6 +56,16 @@ fn quoted_length(text: &[u8]) -> Option<usize> {
     Some(at)
 }
 
+/// Whether a quoted cell has a line with as many numbers as a track needs, as between two ditto marks.
+#[cold]
+fn has_quoted_rows(record: &[u8]) -> bool {
+    let quoted = record.split(|&byte| byte == b'"').skip(1).step_by(2);
+    let mut lines = quoted.flat_map(|text| text.split(|&byte| byte == b'\n').skip(1));
+    lines.any(|line| {
+        line.split(|byte| DELIMITERS.contains(byte)).filter(|cell| is_number(cell.trim_ascii())).count() >= 4
+    })
+}
+
 /// The first cell of `record` without its quotes and spaces, and what follows its delimiter if it has one.
 #[inline]
 pub(super) fn split_cell(record: &[u8], delimiter: u8) -> (&[u8], Option<&[u8]>) {
@@ -98,6 +109,11 @@ impl Records {
                 continue;
             };
             let (record, line) = (self.at..self.at + length, self.position.lines + 1);
+            if breaks > 0 && has_quoted_rows(&rest[..length]) {
+                return Err(ReadError::Unusable(format!(
+                    "line {line} has a lone quote, which takes in the rows below; remove or double it"
+                )));
+            }
             // Python on Windows can write two carriage returns, which is then a blank line more.
             let consumed = length + if rest[length..].starts_with(b"\r\n") { 2 } else { 1 };
             self.at += consumed;

@@ -53,6 +53,9 @@ fn saved_and_typed_forms_give_the_clean_files_numbers() {
         format!("Dimuons, as saved,,\nRun,2011,,\n{CLEAN}"),
         format!("sep=,\n# made by hand, today\n{header}\n,MeV,,e\n{rows}# the end\n"),
         format!("# {CLEAN}"),
+        format!("Tracks from CMS, opposite sign, GeV, no cuts, preliminary\n{CLEAN}"),
+        format!("# muons, pions, kaons, protons, and more\n{CLEAN}#7,1.5,a,1\n# {header}\n"),
+        CLEAN.replace("note", "0"),
         CLEAN.replace("2,,", &format!("{header}\n2,,")),
     ];
     forms.iter().for_each(|form| assert_eq!(read(form.as_bytes()).as_ref(), Ok(&clean), "{form:?}"));
@@ -60,6 +63,7 @@ fn saved_and_typed_forms_give_the_clean_files_numbers() {
         Vec::from_iter(format!("\u{feff}{}", CLEAN.replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes));
     assert_eq!(read(&wide), Ok(clean.clone()));
     assert_eq!(read(&[b"M\xfcon tracks\n", CLEAN.as_bytes()].concat()), Ok(clean));
+    assert!(read(b"event,px\n1999999,2e+06\n2e+06,2e+06\n2000001,2e+06\n").unwrap().contains("value: 2000000"));
     assert_eq!(read(header.as_bytes()).unwrap(), "[]px[]note[]charge[]");
 }
 
@@ -79,6 +83,10 @@ fn what_is_ambiguous_or_broken_is_named_with_its_line() {
             "line 2: column \"event\" holds \"9.0072E+15\", which a spreadsheet",
         ),
         (CLEAN.replace(",b,", ",\"b,"), "line 3 has a quote that is never closed"),
+        (CLEAN.replace("2,-2", "#REF!,-2"), "line 3: column \"event\" holds \"#REF!\""),
+        (format!("# {CLEAN}# event,charge,note,px\n3,1,a,2\n"), "line 5: column \"event\" holds"),
+        ("event,px,py,pz,note\n1,1,1,1,\"\n2,2,2,2,x\n3,3,3,3,\"\n".to_owned(), "line 2 has a lone quote"),
+        ("event,px\n1.23457e+08,1\n1.23457e+08,2\n".to_owned(), "events would merge"),
         ("1,2,3\n4,5,6\n".to_owned(), "needs a line of names"),
         ("a b\n1 2\n".to_owned(), "commas, semicolons or tabs"),
     ];

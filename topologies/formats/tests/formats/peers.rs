@@ -122,6 +122,7 @@ fn root_reads_and_updates_what_gale_writes() {
         assert_eq!((read["entries"].as_u64(), read["note"].as_str().map(str::len)), (Some(130_000), Some(600)));
         for (name, column) in ('a'..).map(String::from).zip(&columns) {
             let items = column.as_list().map_or(column, |(_, items)| items);
+            #[allow(clippy::unnecessary_cast, reason = "one of the types is f64")]
             let sum: f64 = gale_engine::with_numbers!(items, values => values.iter().map(|&value| value as f64).sum(), _ => panic!());
             assert!((read["sums"][&name].as_f64().unwrap() - sum).abs() <= 1e-9 * sum.abs(), "{name}");
         }

@@ -85,7 +85,7 @@ def memory(report: Report) -> None:
             folder.mkdir()
             # A link would be read once.
             inputs = [shutil.copy(file, folder / f"{copy}-{file.name}") for copy in range(copies) for file in files]
-            options = [option, folder / name[0]] if option else []
+            options: list[str | Path] = [option, folder / name[0]] if option else []
             peaks.append(run([GALE, "select", BENCH / "ds-phi-pi.yaml", *inputs, "--json", *options]).peak_megabytes)
         what = " ".join([form, option, *name]).strip()
         report.show(f"{what}: peak memory", peaks[0], "MB")

@@ -56,7 +56,7 @@ pub(crate) struct InputArgs {
     /// The lists that hold the tracks (Muon), or the tracks of a row for each candidate (H1,H2,H3)
     #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
     collection: Vec<String>,
-    /// Let a track take any species, although its _ID or its collection gives it one
+    /// Let a track take any species, although its _ID, or its name among several collections, gives it one
     #[arg(long)]
     recombine: bool,
     /// Which column to read for px, eventNumber, probNNk and so on; eventSize=none does without (repeatable)

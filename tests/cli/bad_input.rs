@@ -55,7 +55,7 @@ fn bad_selections_and_options_are_pointed_at() {
         ("ds-phi-py", &[], 1, &["did you mean \"ds-phi-pi\"?"]),
         ("ds.yaml", &["--cut", "phi: mass > 1 GeV"], 1, &["The functor is MASS"]),
         ("ds.yaml", &["--cut", "phi: probNNk > 0 | px > 0"], 1, &["tracks.orc: row 0", "its tracks differ in"]),
-        ("ds.yaml", &["--skim", "out.orc"], 2, &["another name for the skim"]),
+        ("ds.yaml", &["--skim", "out.orc"], 2, &["another output goes there"]),
         ("ds.yaml", &["--skim", "skim.txt"], 1, &["end it in .root"]),
         ("ds.yaml", &["--collection", "Muon"], 1, &["no \"Muon\" has momenta"]),
         ("tracks.orc", &[], 2, &["selection first"]),

@@ -102,7 +102,7 @@ fn a_selection_file_may_be_saved_in_any_usual_way_and_a_mistake_in_a_list_has_it
         ("  - name: mine\n    decay: KS0 -> pi+ pi-\n", &["one name in the output"]),
         (
             "    input: {tree: a}\n  - {decay: KS0 -> pi+ pi-, input: {tree: b}}\n",
-            &["list.yaml:7:", "differ in `tree`"],
+            &["list.yaml:4:", "their `input:` differs"],
         ),
     ];
     for (more, words) in mistakes {

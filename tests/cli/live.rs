@@ -38,6 +38,13 @@ fn a_watched_folder_gives_results_as_files_come_and_everything_at_ctrl_c() {
     folder.write("incoming/b.orc", &second);
     std::fs::rename(folder.path("incoming/a.orc"), folder.path("incoming/renamed.orc")).unwrap();
     wait_for(lines, "700 events from 2 files");
+    // Neither a new copy in a file's place nor a bad file changes the results.
+    folder.write("incoming/.b.orc.part", &second);
+    std::fs::rename(folder.path("incoming/.b.orc.part"), folder.path("incoming/b.orc")).unwrap();
+    wait_for(lines, "b.orc changed after it was read");
+    folder.write("incoming/old.orc.gz", "");
+    folder.write("incoming/bad.csv", "event,px,py,pz,charge,probNNk,probNNpi\n1,900,1,1,1,1,1\n1,oops,1,1,1,1,1\n");
+    wait_for(lines, "bad.csv: line 3");
     assert!(folder.path("live.html").exists() && !folder.path("incoming/out.orc").exists());
     signal(&child, "INT");
     let (live, whole) =
@@ -75,6 +82,26 @@ fn an_arrow_stream_gives_results_before_its_end_and_the_files_results_at_it() {
             "{output:?}"
         );
     }
+    let stream = folder.read("s.arrows");
+    for (sent, status, words) in [
+        (stream[..stream.len() - 8].to_vec(), 0, "without the mark"),
+        ([&stream[..], &[0xff]].concat(), 1, "goes on after"),
+    ] {
+        let mut child = start(&folder, &["-"]);
+        child.stdin.take().unwrap().write_all(&sent).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert!(
+            output.status.code() == Some(status) && String::from_utf8_lossy(&output.stderr).contains(words),
+            "{output:?}"
+        );
+    }
+    folder.write("twice.arrows", stream.repeat(2));
+    folder.refuses(&["select", "ds.yaml", "twice.arrows"], 1, &["goes on after"]);
+    folder.refuses(
+        &["select", "ds.yaml", "tracks.orc", "--watch", "--out", "tracks.orc", "--force"],
+        1,
+        &["one of the inputs"],
+    );
     let mut child = start(&folder, &["-"]);
     child.stdin.take().unwrap().write_all(b"px,py,pz\n").unwrap();
     check_refusal(&child.wait_with_output().unwrap(), 1, &["standard input", "not an Arrow stream"]);

@@ -79,3 +79,14 @@ fn merge_joins_shards_and_refuses_any_that_do_not_make_one_job() {
     ];
     cases.iter().for_each(|(more, words)| folder.refuses(&[&["merge", "a.root", "b.csv"], *more].concat(), 1, words));
 }
+
+#[test]
+fn options_that_would_lose_work_or_join_parts_of_events_are_refused() {
+    let folder = Folder::with_tracks(10);
+    let refuses = |options: &[&str], words| {
+        folder.refuses(&[&["select", "ds.yaml", "tracks.orc"], options].concat(), 2, &[words])
+    };
+    refuses(&["--out", "a.orc", "--checkpoint", "./a.orc"], "another output goes there");
+    refuses(&["--checkpoint", "a.orc.shard"], "another output goes there");
+    refuses(&["--shard", "1/2", "--events", "scattered"], "pass --out");
+}

@@ -75,8 +75,12 @@ named = {f"H{n + 1}_{name.upper()}": values[firsts + n] for n in range(3) for na
 mother = {f"B_{name.upper()}": sum(values[firsts + n] for n in range(3)) for name, values in three.items()}
 truth = {f"H1_TRUE{name.upper()}": values[firsts] for name, values in (cartesian | {"ID": pdg}).items()}
 write("tuples/prefixes", keys | mother | named | truth, ALL)
-write("tuples/suffixes", {f"{name}{n + 1}": values[firsts + n] for n in range(3) for name, values in three.items()}, "csv")
+write(
+    "tuples/suffixes", {f"{name}{n + 1}": values[firsts + n] for n in range(3) for name, values in three.items()}, "csv"
+)
 
 write("ambiguous/lists", lists("Long_", three) | lists("Down_", three), "parquet")
 write("ambiguous/trees", lists("Long_", three), "root", others=["Other/DecayTree"])
-write("ambiguous/refitted", named | {f"H1_DTF_{name.upper()}": values[firsts] for name, values in three.items()}, "root")
+write(
+    "ambiguous/refitted", named | {f"H1_DTF_{name.upper()}": values[firsts] for name, values in three.items()}, "root"
+)

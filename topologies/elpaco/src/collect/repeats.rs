@@ -62,12 +62,24 @@ impl<'a> RepeatCheck<'a> {
         let Some((file, _)) = self.current.take().filter(|_| std::mem::take(&mut self.descends)) else { return Ok(()) };
         let mut keys = Sorter::new(self.store, KEY_WORDS);
         add_keys(&file, &mut keys, watch)?;
-        find_repeat(&file.path, keys, watch)
+        find_repeat(&file.path, keys, WAYS_OUT, watch)
+    }
+
+    /// The best of an event's candidates is chosen among adjacent rows, so a tuple must have all of them together.
+    pub fn search_tuple(&self, file: &InputFile, watch: Watch) -> Result {
+        let mut keys = Sorter::new(self.store, KEY_WORDS);
+        add_keys(file, &mut keys, watch)?;
+        find_repeat(
+            &file.path,
+            keys,
+            "for `best:`, sort the rows by event, or pass --events adjacent if these are two events",
+            watch,
+        )
     }
 
     pub fn finish(&mut self, watch: Watch) -> Result {
         self.finish_file(watch)?;
-        self.streamed.take().map_or(Ok(()), |(name, keys)| find_repeat(&name, keys, watch))
+        self.streamed.take().map_or(Ok(()), |(name, keys)| find_repeat(&name, keys, WAYS_OUT, watch))
     }
 
     fn compare_with_earlier_files(&mut self, file: &Arc<InputFile>, (first, last): (Key, Key)) -> Result {
@@ -109,14 +121,14 @@ fn add_keys(file: &InputFile, sorter: &mut Sorter, watch: Watch) -> Result {
     Ok(())
 }
 
-fn find_repeat(path: &Path, mut sorter: Sorter, watch: Watch) -> Result {
+fn find_repeat(path: &Path, mut sorter: Sorter, ways_out: &str, watch: Watch) -> Result {
     let mut before = None;
     let mut compare = |record: &[i64]| {
         let (key, row) = (Key { run: record[0], event: record[1] }, record[2]);
         match before.replace((key, row)) {
             Some((same, first)) if same == key => Err(Error::in_file(
                 path,
-                format!("row {row}: {key} comes back, after it began at row {first}; {WAYS_OUT}"),
+                format!("row {row}: {key} comes back, after it began at row {first}; {ways_out}"),
             )),
             _ => Ok(()),
         }

@@ -26,9 +26,12 @@ pub(super) struct Cursors {
     pub of_events: Vec<Box<dyn Cursor>>,
 }
 
+/// `None` if the group lacks it. The flag says whether it holds lists.
+type GroupColumn = Option<(Box<dyn Cursor>, bool)>;
+
 pub(super) struct GroupCursors {
-    /// The three axes, the charge, and the stored columns that the group has. The flag says which hold lists.
-    pub columns: Vec<Option<(Box<dyn Cursor>, bool)>>,
+    /// The three axes, the charge, and the stored columns.
+    pub columns: Vec<GroupColumn>,
     /// The names of those.
     pub names: Vec<String>,
     charge_is_id: bool,
@@ -66,7 +69,7 @@ impl GroupCursors {
     /// The next `tracks` values of each column. One that is no list beside lists has a value for each of `lengths`.
     pub fn read(&mut self, tracks: usize, lengths: Option<&[u32]>) -> Result<Vec<Column>, ReadError> {
         let (charge_is_id, species) = (self.charge_is_id, self.species);
-        let column = |(number, column): (usize, &mut Option<(Box<dyn Cursor>, bool)>)| match (column, lengths) {
+        let column = |(number, column): (usize, &mut GroupColumn)| match (column, lengths) {
             (None, _) => Ok(vec![f64::NAN; tracks].into()),
             (Some((cursor, _)), _) if number == crate::plan::CHARGE => {
                 read_charges(&mut **cursor, tracks, charge_is_id, species)

@@ -45,7 +45,7 @@ pub(super) fn discover(inputs: &[PathBuf]) -> Result<Vec<Found>> {
 }
 
 /// As [`discover`], for folders that are still being filled: they may be empty, and files may come and go.
-pub(super) fn files_now(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+pub(crate) fn files_now(inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut search = Search { is_live: true, ..Search::default() };
     inputs.iter().try_for_each(|input| search.add(input, true))?;
     Ok(search.found.into_iter().map(|found| found.path).collect())
@@ -141,7 +141,8 @@ impl Search {
             if !path.is_dir() {
                 files.push(path);
             } else if self.is_new(&path)?.is_some() {
-                self.walk(&path, files)?;
+                self.walk(&path, files)
+                    .or_else(|error| if self.is_live && !path.exists() { Ok(()) } else { Err(error) })?;
             }
         }
         Ok(())
@@ -149,7 +150,8 @@ impl Search {
 
     fn take_tracks(&mut self, folder: &Path, files: Vec<PathBuf>) -> Result {
         if let Some(zipped) = files.iter().find(|path| {
-            Format::of_name(path).is_none()
+            !self.is_live
+                && Format::of_name(path).is_none()
                 && extension(path) == "gz"
                 && Format::of_name(&path.with_extension("")).is_some()
         }) {

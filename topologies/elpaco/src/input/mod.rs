@@ -10,6 +10,7 @@ mod mapping;
 mod pieces;
 mod rows;
 mod survey;
+mod watch;
 
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use gale_formats::{ReadError, Table};
 use gale_physics::Units;
 
 use self::cursors::Cursors;
-pub(crate) use self::discover::is_standard_input;
+pub(crate) use self::discover::{files_now, is_standard_input};
 pub(crate) use self::file::{InputFile, Inputs, Origin, Split};
 pub use self::inspect::{Inspection, inspect};
 pub(crate) use self::keys::{Key, KeyReader};

@@ -9,7 +9,7 @@ use gale_physics::Columns;
 
 use super::discover::{Found, discover};
 use super::file::TAIL_SHRINK;
-use super::{ColumnMapping, InputFile, Mapping, Origin, RowsAre};
+use super::{ColumnMapping, InputFile, Mapping, Origin, Reader, RowsAre, Split};
 use crate::error::Result;
 use crate::output::{is_own_output, marks_own_output};
 use crate::plan::Plan;
@@ -106,7 +106,16 @@ impl Surveyor {
         if (!named && marks_own_output(metadata)) || (fields.is_empty() && *rows == 0) {
             return Ok(None);
         }
+        // Without rows, the composites of a tuple cannot be told from its tracks.
+        if *rows == 0 && mapping.is_err() && Mapping::is_tuple(table.layout(), &self.plan.args.selections.input) {
+            return Ok(None);
+        }
         let mapping = mapping.map_err(|problem| Error::in_file(path, problem))?;
+        if mapping.rows_are == RowsAre::Candidates && mapping.event.is_none() && self.plan.needs_collisions() {
+            let problem =
+                "`best:` needs to know which rows are of one event; name that column with --column eventNumber=NAME";
+            return Err(Error::in_file(path, problem));
+        }
         Ok(Some(self.table(path.clone(), Origin::File, table, mapping)))
     }
 
@@ -133,9 +142,36 @@ impl Surveyor {
         let surveyed = results.into_iter().filter_map(|(_, result)| result.transpose()).collect::<Result<Vec<_>>>()?;
         if surveyed.is_empty() {
             return Err(Error::Failed(
-                "the input holds only Gale's own output or files without columns; name the tracks".into(),
+                "the input holds only empty files and Gale's own output, which a folder never gives; name the files themselves".into(),
+            ));
+        }
+        let mut tuples = surveyed
+            .iter()
+            .map(|surveyed| &surveyed.file)
+            .filter(|file| file.rows > 0 && file.mapping.rows_are == RowsAre::Candidates);
+        let first = tuples.next();
+        if let Some((first, other)) = first
+            .zip(tuples.find(|file| first.is_some_and(|first| first.mapping.groups.len() != file.mapping.groups.len())))
+        {
+            let [theirs, ours] = [first, other].map(|file| file.mapping.groups.len());
+            let problem =
+                format!("its rows seem to have {ours} tracks, and those of {} {theirs}", first.path.display());
+            return Err(Error::in_file(
+                &other.path,
+                format!("{problem}; name the tracks with --collection, or run the files apart"),
             ));
         }
         Ok(surveyed)
+    }
+
+    /// Reads a file through. One bad file among those that come must not end a run that has lasted for days.
+    pub(super) fn proofread(&self, Surveyed { file, .. }: &Surveyed) -> Result {
+        let split = Split { file: Arc::new(file.clone()), rows: 0..file.rows };
+        let read = || {
+            let mut reader = Reader::new(file.open()?, &split, &self.plan, self.limits.piece_rows.get())?;
+            while reader.next()?.is_some() {}
+            Ok(())
+        };
+        if file.rows > 0 { read().map_err(|error: ReadError| Error::in_file(&file.path, error)) } else { Ok(()) }
     }
 }

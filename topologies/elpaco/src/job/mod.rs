@@ -7,6 +7,7 @@ mod record;
 mod resume;
 mod run;
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,11 +21,11 @@ pub use self::monitor::Progress;
 pub use self::record::Shard;
 use self::resume::Journals;
 use crate::error::Result;
-use crate::input::{Feed, Inputs, Split, Surveyor, check_overrides, is_standard_input};
+use crate::input::{Feed, Inputs, Split, Surveyor, check_overrides, files_now, is_standard_input};
 use crate::ledger::{Ledger, Store, Tally};
-use crate::output::{CandidateFiles, hidden_beside, shard_path};
+use crate::output::{CandidateFiles, hidden_beside, is_companion, is_own_output, shard_path};
 use crate::plan::{Plan, PlanArgs};
-use crate::{Destination, Error, Selections, Wiring, components, wiring};
+use crate::{Destination, Error, EventLayout, Selections, Wiring, components, wiring};
 
 /// Row numbers within a piece have 32 bits, and a piece is in memory whole.
 const PIECE_ROWS_MAX: usize = 1 << 22;
@@ -93,14 +94,25 @@ impl Job {
         if (is_streamed || job.watches) && (job.shard.is_some() || job.checkpoint.is_some()) {
             return Err(Error::Usage("live input has no fixed splits; drop --shard and --checkpoint".into()));
         }
+        if job.shard.is_some() && job.out.is_none() && job.selections.input.events == EventLayout::Scattered {
+            return Err(Error::Usage(
+                "a shard has only parts of scattered events; pass --out, and join the shards with gale merge".into(),
+            ));
+        }
         if is_streamed || job.watches {
+            if job.watches {
+                let present = Vec::from_iter(files_now(&job.inputs)?.into_iter().filter(|path| !is_own_output(path)));
+                job.outputs(&surveyor.plan)
+                    .iter()
+                    .try_for_each(|out| check_is_no_input(out, present.iter().map(PathBuf::as_path)))?;
+            }
             job.check_outputs(&surveyor.plan, inputs)?;
             let feed = if is_streamed {
-                Feed::standard_input(surveyor.clone())
+                Feed::standard_input(surveyor.clone())?
             } else {
                 Feed::watch(job.inputs.clone(), surveyor.clone())
             };
-            return Ok(PreparedJob { feed: Some(feed?), ..prepared });
+            return Ok(PreparedJob { feed: Some(feed), ..prepared });
         }
         *splits = inputs.add(surveyor.all(&job.inputs, topology.config.thread_count())?, &job.limits);
         job.check_outputs(&surveyor.plan, inputs)?;
@@ -150,20 +162,33 @@ impl Job {
         self.shard.and(self.out.as_ref()).map(|out| out.beside(shard_path(&out.path)))
     }
 
+    fn tables(&self, plan: &Plan) -> Vec<Destination> {
+        let candidates = self.out.iter().flat_map(|out| CandidateFiles::destinations(out, plan));
+        candidates.chain(self.skim.clone()).collect()
+    }
+
+    fn outputs(&self, plan: &Plan) -> Vec<PathBuf> {
+        self.tables(plan)
+            .into_iter()
+            .map(|table| table.path)
+            .chain(self.report.clone())
+            .chain(self.checkpoint.clone())
+            .collect()
+    }
+
     fn check_outputs(&self, plan: &Plan, inputs: &Inputs) -> Result {
-        let mut tables = self.out.as_ref().map(|out| CandidateFiles::destinations(out, plan)).unwrap_or_default();
-        if let Some(skim) = self.skim.as_ref().filter(|skim| {
-            tables.iter().any(|out| std::path::absolute(&out.path).ok() == std::path::absolute(&skim.path).ok())
-        }) {
-            return Err(Error::Usage(format!(
-                "{}: the candidates go there; choose another name for the skim",
-                skim.path.display()
-            )));
+        let mut taken = HashSet::new();
+        for name in self.outputs(plan) {
+            let folder = std::path::absolute(&name).ok().and_then(|path| path.parent()?.canonicalize().ok());
+            if !taken.insert((folder, name.file_name().map(ToOwned::to_owned))) || is_companion(&name) {
+                return Err(Error::Usage(format!(
+                    "{}: another output goes there; choose another name",
+                    name.display()
+                )));
+            }
+            check_is_no_input(&name, inputs.files.iter().map(|file| &*file.path))?;
         }
-        tables.extend(self.skim.clone());
-        let names = tables.iter().map(|table| &table.path).chain(&self.checkpoint).chain(&self.report);
-        names.into_iter().try_for_each(|name| check_is_no_input(name, inputs.files.iter().map(|file| &*file.path)))?;
-        tables.iter().try_for_each(|table| table.check_table(&[]).map(drop))?;
+        self.tables(plan).iter().try_for_each(|table| table.check_table(&[]).map(drop))?;
         self.shard_file().map_or(Ok(()), |file| file.check())
     }
 }

@@ -56,7 +56,8 @@ impl PreparedJob {
         let run = || {
             let output = job.out.as_ref().map(|out| CandidateFiles::create(out, plan)).transpose()?;
             let mut skim = job.skim.clone().map(|destination| Skim::new(destination, store));
-            skim.iter_mut().zip(&inputs.files).try_for_each(|(skim, first)| skim.start(first))?;
+            skim.iter_mut()
+                .try_for_each(|skim| inputs.files.iter().try_for_each(|file| skim.columns_in(file).map(drop)))?;
             let (run, is_stopping) = (Run::start(topology, &registry)?, feed.as_ref().map(|_| false));
             let collector = Collector {
                 job: &job,
@@ -164,8 +165,14 @@ impl Collector<'_> {
         loop {
             let patience = if self.awaited.is_empty() { WATCH_INTERVAL } else { Duration::ZERO };
             let has_room = self.awaited.len() < LIVE_SPLITS;
-            match if has_room { feed.poll(patience, self.monitor.is_stopping == Some(true))? } else { Arrival::Nothing }
-            {
+            let arrival = if has_room {
+                feed.poll(patience, self.monitor.is_stopping == Some(true))
+            } else {
+                Ok(Arrival::Nothing)
+            };
+            // Ctrl-C reaches the sender in a pipeline too, which then breaks off.
+            let is_stopping = |monitor: &mut Monitor| monitor.report(None).is_ok() && monitor.is_stopping == Some(true);
+            match arrival.or_else(|error| if is_stopping(&mut self.monitor) { Ok(Arrival::End) } else { Err(error) })? {
                 Arrival::Tables(tables) => self.await_tables(tables),
                 Arrival::Nothing => self.take_next()?,
                 Arrival::End => return Ok(()),
@@ -210,6 +217,10 @@ impl Collector<'_> {
             && plan.args.selections.input.events == EventLayout::Auto
         {
             self.repeats.add(split, part.order, *was_searched, watch)?;
+        }
+        let is_new_tuple = mapping.rows_are == RowsAre::Candidates && split.rows.start == 0 && !was_searched;
+        if is_new_tuple && plan.needs_collisions() && plan.args.selections.input.events != EventLayout::Adjacent {
+            self.repeats.search_tuple(&split.file, watch)?;
         }
         self.tally.merge(part.tally);
         let (mut candidates, mut passed) = (Vec::from_iter(plan.selections.iter().map(|_| Vec::new())), Vec::new());

@@ -39,7 +39,7 @@ impl<'a> Skim<'a> {
     }
 
     /// Starts the file with the columns of `input`, unless it is started.
-    pub fn start(&mut self, input: &InputFile) -> Result {
+    fn start(&mut self, input: &InputFile) -> Result {
         if self.file.is_none() {
             let table = input.open().map_err(unreadable(input))?;
             let (fields, others): (Vec<_>, Vec<_>) =
@@ -83,9 +83,15 @@ impl<'a> Skim<'a> {
     }
 
     fn copy(&mut self, input: &InputFile, rows: &[Range<u64>], watch: Watch) -> Result {
+        let (numbers, (file, _)) = (self.columns_in(input)?, self.file.as_mut().expect("it is started"));
+        read_rows(input, &numbers, rows, |columns| watch().and_then(|()| file.write(0, &columns)))
+    }
+
+    /// Where `input` has the skim's columns, which are those of the first input. It must have no others.
+    pub fn columns_in(&mut self, input: &InputFile) -> Result<Vec<usize>> {
         self.start(input)?;
-        let ((file, wanted), table) =
-            (self.file.as_mut().expect("it is started"), input.open().map_err(unreadable(input))?);
+        let ((_, wanted), table) =
+            (self.file.as_ref().expect("it is started"), input.open().map_err(unreadable(input))?);
         let fields = &table.layout().fields;
         let find = |(usual, wanted): (usize, &Field)| {
             let is_it = |&number: &usize| {
@@ -100,7 +106,15 @@ impl<'a> Skim<'a> {
             })
         };
         let numbers = wanted.iter().enumerate().map(find).collect::<Result<Vec<_>>>()?;
-        read_rows(input, &numbers, rows, |columns| watch().and_then(|()| file.write(0, &columns)))
+        let numeric = || fields.iter().filter(|field| field.kind != FieldKind::Other);
+        let is_extra = |field: &&Field| wanted.iter().all(|known| known.name != field.name);
+        match (numeric().count() > numbers.len()).then(|| numeric().find(is_extra)).flatten() {
+            Some(Field { name, .. }) => Err(Error::in_file(
+                &input.path,
+                format!("the first input lacks its column {name:?}; skim such files apart"),
+            )),
+            None => Ok(numbers),
+        }
     }
 
     /// Copies the joined events, completes the file, and returns its name. There is none if there was no input.

@@ -154,7 +154,7 @@ impl Written {
     /// `place` is the file, or a line of it. A selection without a name gets `usual_name`, or else its decay.
     fn into_selections(mut self, file: &str, place: &str, usual_name: Option<&str>) -> Result<Selections> {
         let at_fault = |problem: &str| Error::Failed(format!("{place}: {problem}"));
-        let mut selections = Selections { list: Vec::new(), input: self.input.take().unwrap_or_default() };
+        let (mut selections, input) = (Selections::default(), self.input.take().unwrap_or_default());
         let has_parts = self.cuts.is_some() || self.output.is_some() || self.truth.is_some() || self.weight.is_some();
         match (self.decay.take(), self.selections.take()) {
             (Some(decay), None) => {
@@ -187,6 +187,7 @@ impl Written {
                 ));
             }
         }
+        selections.input.join(input).map_err(|problem| at_fault(&problem))?;
         Ok(selections)
     }
 }

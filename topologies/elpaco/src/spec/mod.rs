@@ -149,6 +149,16 @@ impl Selections {
 
     /// Adds the selections of `other`, whose input must agree with these ones'.
     pub fn join(&mut self, other: Self) -> Result {
+        // These would change the results of a selection that does not have them.
+        let choices = |InputSpec { tree, collection, columns, recombine, .. }: &InputSpec| {
+            (tree.clone(), collection.clone(), columns.clone(), *recombine)
+        };
+        if !self.list.is_empty() && choices(&self.input) != choices(&other.input) {
+            let problem = "selections that run together read the input in one way, but their `input:` differs";
+            return Err(Error::Failed(format!(
+                "{problem}; write one `input:` beside `selections:`, or run them apart"
+            )));
+        }
         self.list.extend(other.list);
         self.input.join(other.input).map_err(|problem| Error::Failed(format!("{problem}; run them apart")))
     }

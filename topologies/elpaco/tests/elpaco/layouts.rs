@@ -167,3 +167,39 @@ fn a_skim_has_exactly_the_events_that_passed_and_gives_the_same_candidates() {
         assert_eq!(again.selections[0].histogram, whole.selections[0].histogram);
     });
 }
+
+#[test]
+fn a_tuples_composites_and_flags_are_seen_through_and_its_copies_and_families_are_asked_about() {
+    let (random, folder) = (&mut Rng::with_seed(1), tempfile::tempdir().unwrap());
+    let rows = triples(random, 200);
+    let group = |name: &str, place: usize| {
+        let columns = columns_of(rows.iter().map(|row| &row[place])).into_iter();
+        Vec::from_iter(columns.map(|(role, column)| (format!("{name}_{role}"), column)))
+    };
+    // The third track stands for a neutral daughter, and the fit of every fifth composite has failed.
+    let sum = |(number, row): (usize, &Vec<Track>)| Track {
+        momentum: [0, 1, 2]
+            .map(|axis| row.iter().map(|track| track.momentum[axis]).sum::<f32>() / (number % 5).min(1) as f32),
+        ..row[0]
+    };
+    let sums = Vec::from_iter(rows.iter().enumerate().map(sum));
+    let composite =
+        Vec::from_iter(columns_of(sums.iter()).into_iter().map(|(role, column)| (format!("B_{role}"), column)));
+    let flags = ["mu1_id", "mu2_id"].map(|name| (name.to_owned(), Vec::from_iter((0..200).map(|row| row % 3)).into()));
+    let select = |more: Vec<(String, Column)>, best| {
+        let path = write_table(&folder.path().join("a.orc"), [group("mu1", 0), group("mu2", 1), more].concat());
+        let mut job = job("Z0 -> mu+ mu-", &[], vec![path]);
+        job.selections.list[0].recipe.best = best;
+        run(job).map(|summary| summary.selections[0].candidates as usize).map_err(|error| error.to_string())
+    };
+    let opposite = Ok(rows.iter().filter(|row| row[0].charge != row[1].charge).count());
+    assert_eq!(select(flags.into(), None), opposite);
+    assert_eq!(select([composite, group("gamma", 2)[..3].to_vec()].concat(), None), opposite);
+    for more in [["gen_mu1", "gen_mu2"], ["mu1_DTF", "mu2_DTF"], ["el1", "el2"]] {
+        let error = select([group(more[0], 2), group(more[1], 2)].concat(), None).unwrap_err();
+        assert!(error.contains("--collection mu1,mu2 ("), "{error}");
+    }
+    assert!(select(Vec::new(), Some(Best::Random)).unwrap_err().contains("--column eventNumber=NAME"));
+    let events = ("event".to_owned(), Vec::from_iter((0..200).map(|row| row % 150)).into());
+    assert!(select(vec![events], Some(Best::Random)).unwrap_err().contains("sort the rows by event"));
+}

@@ -1,5 +1,6 @@
 //! Finds the groups of columns that hold tracks, and chooses among them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gale_engine::suggestion;
@@ -13,9 +14,11 @@ use crate::plan::numbers;
 /// What `--collection` calls the columns that have no prefix.
 const BARE: &str = "tracks";
 /// A tuple's first rows tell its tracks from its composites.
-const SAMPLE_ROWS: u64 = 8;
+const SAMPLE_ROWS: u64 = 32;
 const SUMMANDS_MAX: usize = 12;
 const GROUPS_MAX: usize = 128;
+/// An electron's.
+const LEAST_ID: f64 = 11.0;
 
 /// Columns whose names differ only in their roles, and that have momenta.
 #[derive(Debug, Clone)]
@@ -24,11 +27,13 @@ pub(super) struct Found {
     pub affix: Affix,
     pub axes: [Role; 3],
     pub is_list: bool,
+    /// Whether its `ID` is a flag of quality, or anything else that is too small for a PDG id.
+    has_other_id: bool,
 }
 
 impl Found {
     pub fn bare() -> Self {
-        Self { name: BARE.to_owned(), affix: Affix::default(), axes: CARTESIAN, is_list: false }
+        Self { name: BARE.to_owned(), affix: Affix::default(), axes: CARTESIAN, is_list: false, has_other_id: false }
     }
 
     fn is_in_tuple(&self) -> bool {
@@ -37,7 +42,7 @@ impl Found {
 
     /// The names that its PDG id may have.
     pub fn id_role(&self) -> Vec<&'static str> {
-        PDG_ID.iter().copied().chain(self.is_in_tuple().then_some("ID")).collect()
+        PDG_ID.iter().copied().chain((self.is_in_tuple() && !self.has_other_id).then_some("ID")).collect()
     }
 
     pub fn has_id(&self, matcher: &Matcher) -> bool {
@@ -80,6 +85,7 @@ pub(super) fn find_all(matcher: &Matcher) -> Vec<Found> {
                 name,
                 affix,
                 axes,
+                has_other_id: false,
             });
         }
     }
@@ -102,10 +108,17 @@ pub(super) fn has_composite_ids(table: &Arc<dyn Table>, matcher: &Matcher, group
     !ids.is_empty() && ids.iter().all(|&id| species_of_id(id as i64).is_none())
 }
 
-/// Keeps the tracks of a tuple. A composite has its own PDG id, or else its momentum is the sum of some others'.
-fn retain_tracks(table: &Arc<dyn Table>, matcher: &Matcher, groups: &mut Vec<Found>) {
-    groups.retain(|group| !has_composite_ids(table, matcher, group));
-    if !(3..=SUMMANDS_MAX).contains(&groups.len()) || groups.iter().all(|group| group.has_id(matcher)) {
+/// Keeps the tracks of a tuple. A composite has its own PDG id or no charge, or else its momentum is the sum of some
+/// of `all` the others'.
+fn retain_tracks(table: &Arc<dyn Table>, matcher: &Matcher, all: &[Found], groups: &mut Vec<Found>) {
+    let is_neutral = |group: &Found| {
+        let charges = sample(table, matcher, group, CHARGE);
+        !group.has_id(matcher) && !charges.is_empty() && charges.iter().all(|&charge| charge == 0.0)
+    };
+    groups.retain(|group| !has_composite_ids(table, matcher, group) && !is_neutral(group));
+    let others = all.iter().filter(|other| other.is_in_tuple() && groups.iter().all(|group| group.name != other.name));
+    let summands = Vec::from_iter(groups.iter().chain(others).take(SUMMANDS_MAX).cloned());
+    if summands.len() < 3 || groups.len() > SUMMANDS_MAX || groups.iter().all(|group| group.has_id(matcher)) {
         return;
     }
     let transverse = |group: &Found| {
@@ -114,7 +127,7 @@ fn retain_tracks(table: &Arc<dyn Table>, matcher: &Matcher, groups: &mut Vec<Fou
             |((a, b), c): ((f64, f64), f64)| if group.axes == POLAR { [a * c.cos(), a * c.sin()] } else { [a, b] };
         Vec::from_iter(a.into_iter().zip(b).zip(c).flat_map(both))
     };
-    let momenta = Vec::from_iter(groups.iter().map(transverse));
+    let momenta = Vec::from_iter(summands.iter().map(transverse));
     let is_sum = |own: usize, others: u32| {
         let parts = |at: usize| {
             momenta
@@ -123,16 +136,18 @@ fn retain_tracks(table: &Arc<dyn Table>, matcher: &Matcher, groups: &mut Vec<Fou
                 .filter(move |(other, _)| others >> other & 1 == 1)
                 .map(move |(_, part)| part.get(at).copied().unwrap_or(f64::NAN))
         };
-        let gap: f64 = momenta[own].iter().enumerate().map(|(at, whole)| (whole - parts(at).sum::<f64>()).abs()).sum();
-        // A vertex fit moves a composite's momentum a little.
-        gap < 0.01 * momenta[own].iter().map(|whole| whole.abs()).sum::<f64>()
+        // A vertex fit moves a composite's momentum a little, and where it fails, a lot.
+        let is_near = |&(at, whole): &(usize, &f64)| (whole - parts(at).sum::<f64>()).abs() < 0.02 * whole.abs();
+        2 * momenta[own].iter().enumerate().filter(is_near).count() > momenta[own].len()
     };
     let is_composite = |own: usize| {
-        (0..1u32 << momenta.len())
-            .any(|others| others >> own & 1 == 0 && others.count_ones() > 1 && is_sum(own, others))
+        // A track's copy and a slow pion add up to about that track.
+        let copies =
+            (0..momenta.len()).filter(|&other| is_sum(own, 1 << other)).fold(1 << own, |all, other| all | 1 << other);
+        (0..1u32 << momenta.len()).any(|others| others & copies == 0 && others.count_ones() > 1 && is_sum(own, others))
     };
-    let mut composites = (0..momenta.len()).map(is_composite);
-    groups.retain(|_| composites.next() == Some(false));
+    let mut places = 0..;
+    groups.retain(|group| !places.next().is_some_and(|own| !group.has_id(matcher) && is_composite(own)));
 }
 
 fn names(groups: &[Found]) -> String {
@@ -162,13 +177,43 @@ fn named(all: &[Found], wanted: &[String]) -> Result<Vec<Found>, String> {
     Ok(groups)
 }
 
+/// The parts of a tuple that may be all that its user means by its tracks.
+fn subsets(matcher: &Matcher, all: &[Found], tuple: &[Found]) -> Vec<Vec<Found>> {
+    // Refitted or generated momenta are named after their particle or its mother, and so would pass for more tracks.
+    let is_copy = |group: &Found| {
+        all.iter().filter(|other| other.is_in_tuple()).any(|other| {
+            let has_prefix = !other.affix.0.is_empty()
+                && group.affix.0.starts_with(&other.affix.0)
+                && group.affix.0 != other.affix.0;
+            has_prefix
+                || group.name.split_once(&other.name).is_some_and(|(before, after)| {
+                    !before.is_empty() && after.is_empty() && !before.ends_with(char::is_numeric)
+                        || after.starts_with('_')
+                })
+        })
+    };
+    if tuple.iter().any(is_copy) {
+        return vec![tuple.iter().filter(|group| !is_copy(group)).cloned().collect()];
+    }
+    // Without ids, nothing but their names keeps `el1` and `el2` from being taken for `mu1` and `mu2`.
+    let mut families = BTreeMap::<_, Vec<_>>::new();
+    for group in tuple.iter().filter(|group| !group.has_id(matcher)) {
+        families.entry(group.name.replace(char::is_numeric, "")).or_default().push(group.clone());
+    }
+    families.into_values().filter(|family| (2..tuple.len()).contains(&family.len())).collect()
+}
+
 /// The groups to read. `most_tracks` is the most that a candidate has.
 pub(super) fn choose(
     table: &Arc<dyn Table>,
     matcher: &Matcher,
     most_tracks: usize,
 ) -> Result<(RowsAre, Vec<Found>), String> {
-    let all = find_all(matcher);
+    let mut all = find_all(matcher);
+    for group in all.iter_mut().filter(|group| group.is_in_tuple() && matcher.peek(&group.affix, CHARGE).is_some()) {
+        let ids = sample(table, matcher, group, &["ID"]);
+        group.has_other_id = !ids.is_empty() && ids.iter().all(|id| id.abs() < LEAST_ID);
+    }
     if !matcher.spec.collection.is_empty() {
         return named(&all, &matcher.spec.collection).map(|groups| (rows_are(&groups), groups));
     }
@@ -177,19 +222,14 @@ pub(super) fn choose(
     let (mut tuple, others): (Vec<_>, Vec<_>) = charged.cloned().partition(Found::is_in_tuple);
     let mut choices = Vec::from_iter(others.into_iter().map(|group| vec![group]));
     if tuple.len() > 1 {
-        retain_tracks(table, matcher, &mut tuple);
+        let before = names(&tuple);
+        retain_tracks(table, matcher, &all, &mut tuple);
+        if tuple.len() < 2 && choices.is_empty() {
+            return Err(format!("fewer than two of {before} seem to be tracks; name those that are with --collection"));
+        }
     }
-    // Refitted momenta are named after their particle or its mother, and so would pass for more tracks.
-    let extends = |group: &Found| {
-        all.iter().any(|other| {
-            other.is_in_tuple()
-                && !other.affix.0.is_empty()
-                && group.affix.0 != other.affix.0
-                && group.affix.0.starts_with(&other.affix.0)
-        })
-    };
-    if tuple.len() > most_tracks && tuple.iter().any(extends) {
-        choices.push(tuple.iter().filter(|group| !extends(group)).cloned().collect());
+    if tuple.len() > most_tracks {
+        choices.extend(subsets(matcher, &all, &tuple));
     }
     choices.extend((tuple.len() > 1 || choices.is_empty()).then_some(tuple));
     choices.retain(|groups| !groups.is_empty());

@@ -193,6 +193,11 @@ impl Mapping {
         !find_all(&Matcher::new(&layout.fields, spec)).is_empty()
     }
 
+    /// Whether several tracks or composites have momenta in each row.
+    pub fn is_tuple(layout: &Layout, spec: &InputSpec) -> bool {
+        find_all(&Matcher::new(&layout.fields, spec)).iter().filter(|group| !group.is_list).count() > 1
+    }
+
     /// For a table of tracks whose columns are the run, the event, the size, and then those of the stream in order.
     pub fn in_order(stored: &Columns, is_polar: bool) -> Self {
         let (first_of_events, species) = (7 + stored.of_tracks.len(), Species::Any);

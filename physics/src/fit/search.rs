@@ -45,6 +45,14 @@ pub(super) fn search(model: &FitModel, histogram: &Histogram) -> Result<(Layout,
     let mut tries = shapes.iter().flat_map(|shapes| backgrounds.iter().map(move |&background| (shapes, background)));
     let found = tries.find_map(|(shapes, background)| search.tied(shapes, background));
     found.and_then(|(layout, minimum)| search.freed(layout, minimum)).ok_or_else(|| {
+        let (width, bins) = histogram.rebinned(BINS, 1.0);
+        if bins.windows(2).any(|pair| 2 * (pair[0].entries + pair[1].entries) > histogram.entries()) {
+            let way_out = "narrow the range, or count the candidates of a sample without resolution";
+            return format!(
+                "most candidates are within {:.3} MeV, which is too narrow a peak to fit; {way_out}",
+                2.0 * width
+            );
+        }
         let names = Vec::from_iter(model.peaks().map(|(name, _)| name)).join(", ");
         let way_out = "tighten the cuts, or choose other shapes or another range";
         format!("no peak of {SIGNIFICANCE_MIN} errors or more was found at the mass of {names}; {way_out}")

@@ -155,6 +155,7 @@ fn a_missing_peak_is_tied_a_missing_background_is_dropped_and_nonsense_has_no_yi
         (fit.background, (fit.peaks[0].size.value + fit.peaks[1].size.value).round()),
         (Background::None, pure.len() as f64)
     );
+    assert!(fit_both(&[DS; 5000], None).problem.unwrap().contains("too narrow"));
     for masses in [vec![], vec![DS; 5], vec![DS; 5000], sample(random, 5000.0, |random| 1920.0 + 3.0 * normal(random))]
     {
         let fit = fit_both(&masses, None);

@@ -5,7 +5,7 @@ cuts:
   pi+: PROBNN_PI > 0.3 & PT > 250 MeV
   slow: PT > 100 MeV
   D0: ADMASS('D0') < 25 MeV
-  D*(2010)+: M < 2060 MeV & M - CHILD(1, M) < 160 MeV
+  D*(2010)+: in_range(1975 MeV, M, 2055 MeV) & M - CHILD(1, M) < 160 MeV
 output:
   deltaM: M - CHILD(1, M)
 fit:

@@ -12,13 +12,16 @@ fn overlay(column: &ColumnComparison) -> Plot {
     let series = |name: &str, marks, colour| Series { name: name.to_owned(), marks, colour };
     let simulation = series("Simulation", Marks::Bars(column.simulation.iter().map(|share| share.value).collect()), 1);
     let ratio = series("", Marks::Points(column.ratio.clone()), 0);
+    // A point that is far off and sure of it must not leave the panel.
+    let highest = column.ratio.iter().flatten().map(|ratio| ratio.value - ratio.error).fold(2.0, f64::max).ceil();
+    let guides = if highest > 2.0 { vec![1.0, (0.75 * highest).round()] } else { vec![0.5, 1.0, 1.5] };
     Plot {
         title: plain(&column.name),
         range: column.range,
         x_label: plain(&column.name),
         y_label: "Share of the candidates".to_owned(),
         series: vec![simulation, series("Data", Marks::Points(column.data.iter().copied().map(Some).collect()), 0)],
-        lower: Some(Lower { label: "Ratio", bounds: [0.0, 2.0], guides: vec![0.5, 1.0, 1.5], series: ratio }),
+        lower: Some(Lower { label: "Ratio", bounds: [0.0, highest], guides, series: ratio }),
     }
 }
 

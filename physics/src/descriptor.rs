@@ -131,6 +131,7 @@ impl Decay {
     /// The same decay with daughters in a fixed order, and for each of its tracks that track's position as written.
     ///
     /// Identical daughters become neighbours. The rarest come first, so that the longest list is in the inner loop.
+    /// Among equally common ones they go first, since taking them in one order halves the work that follows.
     pub(crate) fn canonical(&self) -> (Decay, Vec<usize>) {
         if self.is_track() {
             return (self.clone(), vec![0]);
@@ -141,8 +142,10 @@ impl Decay {
             daughters.push((decay, written.into_iter().map(|track| first_track + track).collect::<Vec<_>>()));
             first_track += daughter.tracks();
         }
+        let all = Vec::from_iter(daughters.iter().map(|(decay, _)| decay.clone()));
         daughters.sort_by_cached_key(|(decay, _)| {
-            (decay.is_track(), Reverse(decay.particle.mass().to_bits()), decay.clone())
+            let copies = all.iter().filter(|other| *other == decay).count();
+            (decay.is_track(), Reverse((decay.particle.mass().to_bits(), copies)), decay.clone())
         });
         let (daughters, written): (_, Vec<_>) = daughters.into_iter().unzip();
         (Self { particle: self.particle, daughters, place: self.place }, written.concat())

@@ -16,6 +16,7 @@ mod paged;
 mod parquet;
 mod root;
 mod source;
+mod spare;
 mod table;
 mod write;
 

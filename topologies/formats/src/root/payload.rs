@@ -11,6 +11,7 @@ use crate::ReadError;
 use crate::codec::{DEFLATE, ZSTD};
 use crate::error::Result;
 use crate::source::Source;
+use crate::spare::Reused;
 
 pub(super) const HEADER_BYTES: usize = 9;
 /// Bytes that are not compressed are read this many at a time.
@@ -132,9 +133,10 @@ impl Payload {
                 if has_checksum && sum != xxh3_64(blocks).to_le_bytes() {
                     return Err(bad_checksum());
                 }
-                let mut out = if self.is_plain() { blocks.to_vec() } else { Vec::new() };
-                while (out.len() as u64) < self.len {
-                    decompress(&mut blocks, &mut out, self.len)?;
+                let mut out = Reused::with_room(self.len as usize);
+                out.0.extend_from_slice(if self.is_plain() { blocks } else { &[] });
+                while (out.0.len() as u64) < self.len {
+                    decompress(&mut blocks, &mut out.0, self.len)?;
                 }
                 Ok(out.into())
             },
@@ -166,8 +168,9 @@ impl Payload {
             self.blocks.push((end, start + size as u64));
         }
         let next = self.blocks.partition_point(|&(_, start)| start <= at);
-        let ((seek, start), (end, _), mut out) = (self.blocks[next - 1], self.blocks[next], Vec::new());
-        with_packed(&self.source, seek..end, |mut block| decompress(&mut block, &mut out, self.len - start))?;
+        let ((seek, start), (end, next_start)) = (self.blocks[next - 1], self.blocks[next]);
+        let mut out = Reused::with_room((next_start - start) as usize);
+        with_packed(&self.source, seek..end, |mut block| decompress(&mut block, &mut out.0, self.len - start))?;
         Ok((out.into(), start))
     }
 

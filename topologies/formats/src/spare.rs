@@ -1,0 +1,53 @@
+//! Large buffers, kept for the next basket or page.
+//!
+//! Their sizes all differ a little, so the allocator seldom finds a freed one that fits. Fresh memory would cost a
+//! page fault for every few kilobytes, and the peak would be twice what is in use.
+
+use parking_lot::Mutex;
+use prost::bytes::Bytes;
+
+/// The allocator does well with smaller ones.
+const BYTES_MIN: usize = 256 << 10;
+const KEPT_BYTES_MAX: usize = 48 << 20;
+
+static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// Bytes whose room is used again once they are dropped.
+pub(crate) struct Reused(pub Vec<u8>);
+
+impl Reused {
+    /// No bytes, but room for `size`.
+    pub fn with_room(size: usize) -> Self {
+        if size < BYTES_MIN {
+            return Self(Vec::with_capacity(size));
+        }
+        let mut spare = SPARE.lock();
+        let fitting = (0..spare.len()).rfind(|&at| (size..size + size / 2).contains(&spare[at].capacity()));
+        Self(fitting.map_or_else(|| Vec::with_capacity(size + size / 8), |at| spare.remove(at)))
+    }
+}
+
+impl AsRef<[u8]> for Reused {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<Reused> for arrow_buffer::Buffer {
+    fn from(bytes: Reused) -> Self {
+        Bytes::from_owner(bytes).into()
+    }
+}
+
+impl Drop for Reused {
+    fn drop(&mut self) {
+        if self.0.capacity() >= BYTES_MIN {
+            self.0.clear();
+            let mut spare = SPARE.lock();
+            spare.push(std::mem::take(&mut self.0));
+            while spare.iter().map(Vec::capacity).sum::<usize>() > KEPT_BYTES_MAX {
+                spare.remove(0);
+            }
+        }
+    }
+}

@@ -127,7 +127,11 @@ fn arrange<S: Simd, W: Word>(_: S, page: &Page, range: Range<usize>, out: &mut V
             .map(bytemuck::pod_read_unaligned::<W>)
     };
     match page.order {
-        Order::Little => out.extend(words()),
+        // The system's copy fills cache lines without reading them first.
+        Order::Little => match bytemuck::try_cast_slice(&page.bytes[range.start * width..range.end * width]) {
+            Ok(aligned) => out.extend_from_slice(aligned),
+            Err(_) => out.extend(words()),
+        },
         Order::Big => out.extend(words().map(W::swapped)),
         Order::Constant => out.resize(start + range.len(), bytemuck::pod_read_unaligned(&page.bytes[..width])),
         Order::Split | Order::SplitZigzag => {

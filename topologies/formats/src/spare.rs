@@ -8,7 +8,7 @@ use prost::bytes::Bytes;
 
 /// The allocator does well with smaller ones.
 const BYTES_MIN: usize = 256 << 10;
-const KEPT_BYTES_MAX: usize = 48 << 20;
+const KEPT_BYTES_MAX: usize = 96 << 20;
 
 static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 
@@ -16,14 +16,28 @@ static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 pub(crate) struct Reused(pub Vec<u8>);
 
 impl Reused {
-    /// No bytes, but room for `size`.
-    pub fn with_room(size: usize) -> Self {
+    fn take(size: usize) -> Self {
         if size < BYTES_MIN {
             return Self(Vec::with_capacity(size));
         }
         let mut spare = SPARE.lock();
-        let fitting = (0..spare.len()).rfind(|&at| (size..size + size / 2).contains(&spare[at].capacity()));
-        Self(fitting.map_or_else(|| Vec::with_capacity(size + size / 8), |at| spare.remove(at)))
+        let fitting =
+            (0..spare.len()).filter(|&at| spare[at].capacity() >= size).min_by_key(|&at| spare[at].capacity());
+        Self(fitting.map_or_else(|| Vec::with_capacity(size + size / 16), |at| spare.remove(at)))
+    }
+
+    /// No bytes, but room for `size`.
+    pub fn with_room(size: usize) -> Self {
+        let mut bytes = Self::take(size);
+        bytes.0.clear();
+        bytes
+    }
+
+    /// `size` bytes that are to be overwritten.
+    pub fn with_length(size: usize) -> Self {
+        let mut bytes = Self::take(size);
+        bytes.0.resize(size, 0);
+        bytes
     }
 }
 
@@ -42,7 +56,6 @@ impl From<Reused> for arrow_buffer::Buffer {
 impl Drop for Reused {
     fn drop(&mut self) {
         if self.0.capacity() >= BYTES_MIN {
-            self.0.clear();
             let mut spare = SPARE.lock();
             spare.push(std::mem::take(&mut self.0));
             while spare.iter().map(Vec::capacity).sum::<usize>() > KEPT_BYTES_MAX {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 use gale_engine::Column;
-use parquet::basic::Encoding;
+use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{self, PageMetadata, PageReader};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{DataType, Int32Type, Int64Type};
@@ -15,10 +15,12 @@ use prost::bytes::Bytes;
 use super::file::{ParquetFile, number_types};
 use super::hybrid::Hybrid;
 use crate::ReadError;
+use crate::codec::ZSTD;
 use crate::error::{Result, guarded};
 use crate::page::{Order, Page, Stored};
 use crate::paged::{Decoded, Pages, Want};
 use crate::source::Source;
+use crate::spare::Reused;
 
 /// Writers end a page at about a megabyte, which runs of one value can stretch to some millions.
 const PAGE_VALUES_MAX: u32 = 1 << 27;
@@ -35,6 +37,8 @@ pub(super) struct ColumnPages {
 /// The column within one row group.
 struct Chunk {
     reader: SerializedPageReader<Source>,
+    /// Whether the reader leaves its pages packed. It would make a context for each chunk, which then misses the cache.
+    is_zstd: bool,
     dictionary: Option<Page>,
     /// The rows that have not started yet.
     rows_left: u64,
@@ -47,6 +51,18 @@ fn garbled(what: &str) -> ReadError {
 }
 
 impl Chunk {
+    fn unpacked(&self, bytes: Bytes) -> Result<Bytes> {
+        if !self.is_zstd {
+            return Ok(bytes);
+        }
+        let size =
+            zstd::zstd_safe::decompress_bound(&bytes).ok().filter(|&size| size <= 8 * u64::from(PAGE_VALUES_MAX));
+        let mut page = Reused::with_room(size.ok_or_else(|| garbled("zstd pages"))? as usize);
+        ZSTD.with_borrow_mut(|codec| codec.decompress_to_buffer(&bytes, &mut page.0))
+            .map_err(|_| garbled("zstd pages"))?;
+        Ok(Bytes::from_owner(page))
+    }
+
     fn start_rows(&mut self, rows: usize) -> Result<()> {
         let left = self.rows_left.checked_sub(rows as u64);
         self.rows_left = left.ok_or_else(|| ReadError::damaged("it has more values than its row group has rows"))?;
@@ -103,8 +119,13 @@ impl ColumnPages {
         if self.chunk.is_none() {
             let group = self.file.metadata.row_groups().get(self.next_group).ok_or_else(ReadError::ends_early)?;
             let rows = group.num_rows() as usize;
-            let reader = SerializedPageReader::new(self.file.source.clone(), group.column(self.column), rows, None)?;
-            self.chunk = Some(Chunk { reader, dictionary: None, rows_left: rows as u64, open_list: None });
+            let mut column = group.column(self.column).clone();
+            let is_zstd = matches!(column.compression(), Compression::ZSTD(_));
+            if is_zstd {
+                column = column.into_builder().set_compression(Compression::UNCOMPRESSED).build()?;
+            }
+            let reader = SerializedPageReader::new(self.file.source.clone(), &column, rows, None)?;
+            self.chunk = Some(Chunk { reader, is_zstd, dictionary: None, rows_left: rows as u64, open_list: None });
             self.next_group += 1;
         }
         Ok(self.chunk.as_mut().expect("it was just opened"))
@@ -121,7 +142,9 @@ impl ColumnPages {
                 return Ok(());
             }
             Some(page::Page::DictionaryPage { buf, num_values, .. }) => {
-                chunk.dictionary = Some(Page::new(buf, stored, Order::Little, num_values as usize)?.into_dictionary());
+                chunk.dictionary = Some(
+                    Page::new(chunk.unpacked(buf)?, stored, Order::Little, num_values as usize)?.into_dictionary(),
+                );
                 return Ok(());
             }
             Some(page::Page::DataPage {
@@ -132,6 +155,7 @@ impl ColumnPages {
                 rep_level_encoding,
                 ..
             }) => {
+                buf = chunk.unpacked(buf)?;
                 let mut take = |most: i16, encoding: Encoding| match (most, encoding) {
                     (0, _) => Ok(Bytes::new()),
                     (_, Encoding::RLE) => with_length(&mut buf),
@@ -146,10 +170,11 @@ impl ColumnPages {
                 encoding,
                 def_levels_byte_len,
                 rep_levels_byte_len,
+                is_compressed,
                 ..
             }) => {
                 let level_bytes = [split(&mut buf, rep_levels_byte_len)?, split(&mut buf, def_levels_byte_len)?];
-                (buf, num_values, encoding, level_bytes)
+                (if is_compressed { chunk.unpacked(buf)? } else { buf }, num_values, encoding, level_bytes)
             }
         };
         if count > PAGE_VALUES_MAX {

@@ -1,6 +1,5 @@
 //! ROOT's compressed blocks. A basket can be a whole column, so only the block that is being read is in memory.
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 use arrow_buffer::Buffer;
@@ -17,10 +16,6 @@ pub(super) const HEADER_BYTES: usize = 9;
 /// Bytes that are not compressed are read this many at a time.
 const PLAIN_BLOCK_BYTES: u64 = 256 << 10;
 const LZMA_MEMORY_MAX: u64 = 128 << 20;
-
-thread_local! {
-    static PACKED: RefCell<Vec<u8>> = RefCell::default();
-}
 
 /// The bytes of an object, a basket or a page.
 pub(super) struct Payload {
@@ -40,11 +35,8 @@ fn sizes(header: &[u8]) -> (usize, usize) {
 
 /// Lends `with` some bytes of the file.
 fn with_packed<T>(source: &Source, range: Range<u64>, with: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-    PACKED.with_borrow_mut(|packed| {
-        let length = (range.end - range.start) as usize;
-        packed.resize(packed.len().max(length), 0);
-        source.read_into(range.start, &mut packed[..length]).and_then(|()| with(&packed[..length]))
-    })
+    let mut packed = Reused::with_length((range.end - range.start) as usize);
+    source.read_into(range.start, &mut packed.0).and_then(|()| with(&packed.0))
 }
 
 fn bad_checksum() -> ReadError {

@@ -1,7 +1,7 @@
 //! Large buffers, kept for the next basket or page.
 //!
-//! Their sizes all differ a little, so the allocator seldom finds a freed one that fits. Fresh memory would cost a
-//! page fault for every few kilobytes, and the peak would be twice what is in use.
+//! Their sizes all differ a little, so the allocator seldom finds a freed one that fits. Fresh memory would cost page
+//! faults, and raise the peak by a third.
 
 use parking_lot::Mutex;
 use prost::bytes::Bytes;
@@ -21,8 +21,9 @@ impl Reused {
             return Self(Vec::with_capacity(size));
         }
         let mut spare = SPARE.lock();
-        let fitting =
-            (0..spare.len()).filter(|&at| spare[at].capacity() >= size).min_by_key(|&at| spare[at].capacity());
+        let fitting = (0..spare.len())
+            .filter(|&at| (size..2 * size).contains(&spare[at].capacity()))
+            .min_by_key(|&at| spare[at].capacity());
         Self(fitting.map_or_else(|| Vec::with_capacity(size + size / 16), |at| spare.remove(at)))
     }
 

@@ -11,6 +11,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+/// What a program's own components are written with.
+pub use gale_engine as engine;
 
 /// A stream engine that finds particle decays in LHCb tracks.
 #[derive(Parser)]
@@ -42,8 +44,10 @@ enum Verb {
     Compare(verbs::compare::Args),
     /// Write toy tracks in the ELPACO paper's schema
     Generate(verbs::generate::Args),
-    /// Run a topology in this process
+    /// Run a Flux file or a built-in topology in this process
     Run(verbs::run::Args),
+    /// Be a multilang bolt in Apache Storm, which runs a selection on each file that it is sent
+    Bolt(verbs::bolt::Args),
 }
 
 /// The command line was wrong, as opposed to the data or the machine.
@@ -51,11 +55,13 @@ enum Verb {
 #[error("{0}")]
 struct Usage(String);
 
-/// Runs the command line of this process. The exit status is 0 if it is done, 1 if it failed and 2 for wrong usage.
-pub fn main() -> ExitCode {
+/// Runs the command line of this process. Flux files may name the classes of `registry` too.
+///
+/// The exit status is 0 if it is done, 1 if it failed and 2 for wrong usage.
+pub fn main(registry: engine::Registry) -> ExitCode {
     let cli = Cli::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).try_init().ok();
-    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
+    let Err(error) = run(cli, registry) else { return ExitCode::SUCCESS };
     // Whoever closed the pipe has read all that they wanted.
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
@@ -67,16 +73,18 @@ pub fn main() -> ExitCode {
     ExitCode::from(if is_usage { 2 } else { 1 })
 }
 
-fn run(cli: Cli) -> anyhow::Result<()> {
-    let settings = settings::Settings::new(cli.config.as_deref(), &cli.set)?;
+fn run(cli: Cli, registry: engine::Registry) -> anyhow::Result<()> {
+    let conf = settings::gather(cli.config.as_deref(), &cli.set)?;
+    let settings = || settings::Settings::new(&conf, None);
     match cli.verb {
-        Verb::Demo(args) => verbs::demo::run(args, settings),
-        Verb::Select(args) => verbs::select::run(args, settings),
+        Verb::Demo(args) => verbs::demo::run(args, settings()?),
+        Verb::Select(args) => verbs::select::run(args, settings()?),
         Verb::Selections(args) => verbs::selections::run(args),
-        Verb::Merge(args) => verbs::merge::run(args, settings),
+        Verb::Merge(args) => verbs::merge::run(args, settings()?),
         Verb::Compare(args) => verbs::compare::run(args),
         Verb::Inspect(args) => verbs::inspect::run(args),
-        Verb::Run(args) => verbs::run::run(args, settings),
+        Verb::Run(args) => verbs::run::run(args, conf, registry),
+        Verb::Bolt(args) => verbs::bolt::run(args, settings()?),
         Verb::Generate(args) => verbs::generate::run(args),
     }
 }

@@ -1,16 +1,21 @@
-//! Storm-style settings, from `--config` and `-c`.
+//! Storm-style settings, from `--config`, `-c` and a Flux file.
 
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use gale_elpaco::Limits;
-use gale_engine::{Config, suggestion};
+use gale_engine::Config;
+use gale_flux::{Conf, Flux};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
 
 use crate::Usage;
+
+/// Keys that start so are Storm's or Gale's, and not an application's own.
+const SYSTEM_PREFIXES: [&str; 7] = ["gale.", "topology.", "storm.", "nimbus.", "supervisor.", "worker.", "ui."];
+/// A key that is this like a known one is taken for a slip.
+const SLIP_LIKENESS: f64 = 0.8;
 
 pub(crate) struct Settings {
     pub engine: Config,
@@ -24,32 +29,17 @@ pub(crate) fn pair(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().to_owned(), value.trim().to_owned()))
 }
 
-impl Settings {
-    pub fn new(file: Option<&Path>, overrides: &[(String, String)]) -> anyhow::Result<Self> {
-        let mut map = file.map(read).transpose()?.unwrap_or_default();
-        for (key, value) in overrides {
-            // As in Storm, a value is JSON if it can be, and else text.
-            map.insert(key.clone(), serde_json::from_str(value).unwrap_or_else(|_| value.as_str().into()));
-        }
-        let mut known = Vec::new();
-        let settings = Self {
-            engine: section(&map, &mut known)?,
-            select: section(&map, &mut known)?,
-            reference: section(&map, &mut known)?,
-        };
-        for key in map.keys().filter(|key| !known.contains(key)) {
-            // A Storm file has many keys for things that Gale does not need, but Gale's own are all known.
-            let problem = format!("the setting {key} has no effect; {}", suggestion(key, &known));
-            if key.starts_with("gale.") {
-                return Err(Usage(problem).into());
-            }
-            tracing::warn!("{problem}");
-        }
-        Ok(settings)
+/// Those of the command line.
+pub(crate) fn gather(file: Option<&Path>, overrides: &[(String, String)]) -> anyhow::Result<Conf> {
+    let mut conf = file.map(read).transpose()?.unwrap_or_default();
+    for (key, value) in overrides {
+        // As in Storm, a value is JSON if it can be, and else text.
+        conf.insert(key.clone(), serde_json::from_str(value).unwrap_or_else(|_| value.as_str().into()));
     }
+    Ok(conf)
 }
 
-fn read(path: &Path) -> anyhow::Result<Map<String, Value>> {
+fn read(path: &Path) -> anyhow::Result<Conf> {
     let read = || {
         let map: Option<_> = serde_saphyr::from_reader(File::open(path)?).map_err(|error| {
             let problem = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
@@ -60,18 +50,69 @@ fn read(path: &Path) -> anyhow::Result<Map<String, Value>> {
     read().with_context(|| path.display().to_string())
 }
 
-/// The settings that `T` has, whose keys are added to `known`.
-fn section<T: Default + Serialize + DeserializeOwned>(
-    map: &Map<String, Value>,
-    known: &mut Vec<String>,
-) -> anyhow::Result<T> {
-    known.extend(
-        serde_json::from_value::<Map<_, _>>(serde_json::to_value(T::default())?)?.into_iter().map(|(key, _)| key),
-    );
-    // One at a time, so that the error can name its key.
-    for (key, value) in map {
-        T::deserialize(&Map::from_iter([(key.clone(), value.clone())]))
-            .map_err(|error| Usage(format!("{key}: {error}")))?;
+struct Reader<'a> {
+    conf: Conf,
+    flux: Option<&'a Flux>,
+    known: Vec<String>,
+}
+
+impl Reader<'_> {
+    /// An error on the command line is one of usage.
+    fn error(&self, key: &str, problem: String) -> anyhow::Error {
+        match self.flux.and_then(|flux| flux.place_of(key, &self.conf[key])) {
+            Some(place) => anyhow!("{place}: {problem}"),
+            None => Usage(problem).into(),
+        }
     }
-    Ok(T::deserialize(map)?)
+
+    /// The settings that `T` has, whose keys are then known.
+    fn section<T: Default + Serialize + DeserializeOwned>(&mut self) -> anyhow::Result<T> {
+        self.known.extend(
+            serde_json::from_value::<Conf>(serde_json::to_value(T::default())?)?.into_iter().map(|(key, _)| key),
+        );
+        // One at a time, so that the error can name its key.
+        for (key, value) in &self.conf {
+            T::deserialize(&Conf::from_iter([(key.clone(), value.clone())]))
+                .map_err(|error| self.error(key, format!("{key}: {error}")))?;
+        }
+        Ok(T::deserialize(&self.conf)?)
+    }
+
+    /// A Storm file has many keys for things that Gale does not need, but Gale's own are all known.
+    fn report_unknown_keys(&self) -> anyhow::Result<()> {
+        for key in self.conf.keys().filter(|key| !self.known.contains(key)) {
+            let likeness = |known: &&String| strsim::normalized_damerau_levenshtein(key, known);
+            let (nearest, is_own) =
+                (self.known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))), key.starts_with("gale."));
+            let hint = nearest
+                .filter(|nearest| is_own || likeness(nearest) >= SLIP_LIKENESS)
+                .map(|nearest| format!("; did you mean {nearest:?}?"));
+            let is_for_children = self.flux.is_some_and(Flux::has_children)
+                && !SYSTEM_PREFIXES.iter().any(|prefix| key.starts_with(prefix));
+            let is_for_kafka = self.flux.is_some() && key == "topic";
+            let problem =
+                self.error(key, format!("the setting {key} has no effect{}", hint.as_deref().unwrap_or(" in Gale")));
+            if is_own {
+                return Err(problem);
+            } else if hint.is_some() || !(is_for_children || is_for_kafka) {
+                tracing::warn!("{problem}");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Settings {
+    /// `conf` includes the settings of the Flux file, if there is one.
+    pub fn new(conf: &Conf, flux: Option<&Flux>) -> anyhow::Result<Self> {
+        let conf = conf.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
+        let mut reader = Reader { conf, flux, known: Vec::new() };
+        let (engine, select) = (reader.section()?, reader.section()?);
+        let reference = if flux.is_none() { reader.section()? } else { Default::default() };
+        if let Some(flux) = flux {
+            reader.section::<gale_flux::Options>()?;
+            flux.has_children().then(|| reader.section::<gale_multilang::Options>()).transpose()?;
+        }
+        reader.report_unknown_keys().map(|()| Self { engine, select, reference })
+    }
 }

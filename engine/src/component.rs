@@ -35,6 +35,21 @@ pub trait Spout: Send {
     fn deactivate(&mut self) -> Result {
         Ok(())
     }
+
+    /// Called after each round of the other methods if there is room downstream, even while it is not asked for tuples.
+    fn poll(&mut self, out: &mut SpoutOutput) -> Result<Outlook> {
+        let _ = out;
+        Ok(Outlook::default())
+    }
+}
+
+/// What a component says of work that goes on elsewhere, such as in another process.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Outlook {
+    /// Whether some is under way. The end of the streams waits for it.
+    pub is_busy: bool,
+    /// How soon to poll again, unless its [`Context::waker`](crate::Context::waker) is woken before.
+    pub again: Option<Duration>,
 }
 
 /// When a spout wants [`Spout::next`] to be called again. An ack or a fail always leads to another call.
@@ -70,6 +85,16 @@ pub trait Bolt: Send {
         let _ = out;
         Ok(())
     }
+}
+
+/// A bolt that [holds](Output::hold) its input while the work goes on elsewhere, and does not block for it.
+pub trait AsyncBolt: Bolt {
+    /// How many more tuples it can take now. The others wait in its queue.
+    fn room(&self) -> usize;
+
+    /// Emits and settles what is done. It is called around each round of input, and when its waker is woken. An error
+    /// restarts the bolt, and fails all that it holds.
+    fn poll(&mut self, out: &mut Output) -> Result<Outlook>;
 }
 
 /// A bolt that works on whole batches.

@@ -60,9 +60,14 @@ impl Context {
         self.component().stream_position(name).map(Stream).map_err(ComponentError::fatal)
     }
 
-    /// Ends a spout's [`Next::Wait`](crate::Next::Wait), from any thread.
+    /// Ends a spout's [`Next::Wait`](crate::Next::Wait), or has an [`AsyncBolt`](crate::AsyncBolt) polled, from any thread.
     pub fn waker(&self) -> Waker {
         self.waker.clone()
+    }
+
+    /// Whether the run has been asked to [finish](crate::Run::finish).
+    pub fn is_finishing(&self) -> bool {
+        self.shared.is_finishing()
     }
 
     /// The time on the run's [`Clock`](crate::Clock).

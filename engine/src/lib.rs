@@ -28,7 +28,9 @@ mod transport;
 pub use acking::{Failure, Held, MessageId};
 pub use arrow_buffer::ScalarBuffer;
 pub use clock::{Clock, SystemClock};
-pub use component::{BatchBolt, Bolt, CustomGrouping, Input, JoinBolt, KeyedBolt, Next, Spout, WindowedBolt};
+pub use component::{
+    AsyncBolt, BatchBolt, Bolt, CustomGrouping, Input, JoinBolt, KeyedBolt, Next, Outlook, Spout, WindowedBolt,
+};
 pub use config::Config;
 pub use context::{Context, TaskId};
 pub use data::{Batch, Column, Element, Field, ToValue, Tuple, Value, ValueRef, Values};

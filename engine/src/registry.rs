@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::operator::{Joining, Keyed, Operator, PerBatch, PerTuple, Windowing};
+use crate::operator::{Joining, Keyed, Offloading, Operator, PerBatch, PerTuple, Windowing};
 use crate::{
-    BatchBolt, Bolt, Component, Context, CustomGrouping, Error, Grouping, JoinBolt, KeyedBolt, Kind, Result, Spout,
-    Topology, WindowedBolt, suggestion,
+    AsyncBolt, BatchBolt, Bolt, Component, Context, CustomGrouping, Error, Grouping, JoinBolt, KeyedBolt, Kind, Result,
+    Spout, Topology, WindowedBolt, suggestion,
 };
 
 pub(crate) type Factory<T> = Arc<dyn Fn(&Context) -> Result<Box<T>> + Send + Sync>;
+type Description = Arc<dyn Fn(&mut Component) -> Result<(), String> + Send + Sync>;
 type GroupingFactory = Arc<dyn Fn(&serde_json::Value) -> Box<dyn CustomGrouping> + Send + Sync>;
 
 #[derive(Clone)]
@@ -28,6 +29,7 @@ pub struct Registry {
     spouts: BTreeMap<String, Factory<dyn Spout>>,
     bolts: BTreeMap<String, BoltClass>,
     groupings: BTreeMap<String, GroupingFactory>,
+    descriptions: BTreeMap<String, Description>,
 }
 
 /// A function that makes a `T` for a task.
@@ -50,6 +52,11 @@ impl Registry {
     /// Registers a bolt that works on one tuple at a time.
     pub fn bolt<B: Bolt + 'static>(&mut self, class: &str, make: impl Make<B>) -> &mut Self {
         self.add_bolt(class, BoltClass::Plain(Arc::new(move |context| Ok(Box::new(PerTuple(make(context)?))))))
+    }
+
+    /// Registers a bolt whose work goes on elsewhere.
+    pub fn async_bolt<B: AsyncBolt + 'static>(&mut self, class: &str, make: impl Make<B>) -> &mut Self {
+        self.add_bolt(class, BoltClass::Plain(Arc::new(move |context| Ok(Box::new(Offloading::new(make(context)?))))))
     }
 
     /// Registers a bolt that works on batches.
@@ -88,6 +95,51 @@ impl Registry {
         make: impl Fn(&serde_json::Value) -> G + Send + Sync + 'static,
     ) -> &mut Self {
         self.groupings.insert(class.to_owned(), Arc::new(move |args| Box::new(make(args))));
+        self
+    }
+
+    /// Says what a class emits by default, so that a topology file need not.
+    pub fn emits<const N: usize>(&mut self, class: &str, fields: [&'static str; N]) -> &mut Self {
+        self.describe(class, move |component| {
+            component.fields(fields);
+            Ok(())
+        })
+    }
+
+    /// As [`Registry::emits`], with a function that checks a component's arguments and declares its streams.
+    pub fn describe(
+        &mut self,
+        class: &str,
+        describe: impl Fn(&mut Component) -> Result<(), String> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.descriptions.insert(class.to_owned(), Arc::new(describe));
+        self
+    }
+
+    /// Applies the description of the component's class, if that has one.
+    pub fn complete(&self, component: &mut Component) -> Result<(), String> {
+        self.descriptions.get(&component.class).map_or(Ok(()), |describe| describe(component))
+    }
+
+    /// The names of its spouts, or of its bolts.
+    pub fn classes(&self, kind: Kind) -> Vec<&str> {
+        match kind {
+            Kind::Spout => self.spouts.keys().map(String::as_str).collect(),
+            Kind::Bolt => self.bolts.keys().map(String::as_str).collect(),
+        }
+    }
+
+    /// Whether it has a grouping of this class.
+    pub fn has_grouping(&self, class: &str) -> bool {
+        self.groupings.contains_key(class)
+    }
+
+    /// Registers all that `other` has.
+    pub fn extend(&mut self, other: Self) -> &mut Self {
+        self.spouts.extend(other.spouts);
+        self.bolts.extend(other.bolts);
+        self.groupings.extend(other.groupings);
+        self.descriptions.extend(other.descriptions);
         self
     }
 

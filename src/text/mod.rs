@@ -1,6 +1,7 @@
 //! Results as text for a terminal.
 
 pub(crate) mod comparison;
+pub(crate) mod graph;
 pub(crate) mod histogram;
 pub(crate) mod metrics;
 pub(crate) mod summary;

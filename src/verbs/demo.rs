@@ -1,7 +1,6 @@
 //! `gale demo`: the main job on toy tracks, with no input and no set-up.
 
 use gale_elpaco::{Destination, Job, Selections, ToyOptions};
-use gale_formats::Compression;
 
 use super::{EngineArgs, OutputArgs, generate};
 use crate::settings::Settings;
@@ -19,7 +18,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
     let folder = tempfile::Builder::new().prefix("gale-demo-").tempdir()?;
-    let tracks = Destination { path: folder.path().join("tracks.orc"), replace: false, compression: Compression::None };
+    let tracks = Destination::plain(folder.path().join("tracks.orc"), false);
     generate::write(&tracks, ToyOptions { events: args.events, mean_tracks: generate::PAPER_MEAN_TRACKS, seed: 1 })?;
     let (mut selections, (job, presentation)) = (Selections::ready("ds-phi-pi")?, args.output.into_job());
     selections.add_cut("D_s+", "PT > 2.5 GeV");

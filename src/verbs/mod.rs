@@ -1,5 +1,6 @@
 //! One file for each verb, and the options that several share.
 
+pub(crate) mod bolt;
 pub(crate) mod compare;
 pub(crate) mod demo;
 pub(crate) mod generate;

@@ -1,14 +1,11 @@
 //! `gale select`: the main job.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::bail;
 use clap::ValueEnum;
-use gale_elpaco::{Job, READY_SELECTIONS, Selections, Shard, Wiring};
-use gale_formats::Format;
+use gale_elpaco::{Job, Selections, Shard, Wiring};
 
 use super::{EngineArgs, InputArgs, OutputArgs};
-use crate::Usage;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -58,32 +55,9 @@ fn cut(text: &str) -> Result<(String, String), String> {
     Ok((particle.trim().to_owned(), cut.trim().to_owned()))
 }
 
-fn selections(text: &str) -> anyhow::Result<Selections> {
-    let (path, names) = (Path::new(text), text.split(','));
-    if !path.is_file() && names.clone().all(|name| Selections::ready_text(name).is_ok()) {
-        return Ok(names
-            .into_iter()
-            .try_fold(Selections::default(), |mut all, name| all.join(Selections::ready(name)?).map(|()| all))?);
-    }
-    if path.is_dir() || Format::of_name(path).is_some() {
-        bail!(Usage(format!("{text}: this is an input; give the selection first, as in gale select ds.yaml tracks/")));
-    }
-    match (path.exists(), path.extension()) {
-        (false, ending) if text.contains(['>', '→']) || (text.contains(' ') && ending.is_none()) => {
-            Ok(Selections::of_decay(text))
-        }
-        (false, None) => {
-            let unknown = names.into_iter().find(|name| Selections::ready_text(name).is_err()).unwrap_or(text);
-            let hint = gale_engine::suggestion(unknown, READY_SELECTIONS.iter().map(|ready| ready.0));
-            bail!("{unknown}: there is no such file, and no ready selection of that name; {hint}")
-        }
-        _ => Ok(Selections::read(path)?),
-    }
-}
-
 pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
     let Args { inputs, watch: watches, shard, checkpoint, .. } = args;
-    let (mut selections, (job, presentation)) = (selections(&args.selection)?, args.output.into_job());
+    let (mut selections, (job, presentation)) = (Selections::find(&args.selection)?, args.output.into_job());
     args.cut.iter().for_each(|(particle, cut)| selections.add_cut(particle, cut));
     args.input.apply(&mut selections.input);
     let wiring = match args.wiring {

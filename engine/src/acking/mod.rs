@@ -70,6 +70,16 @@ pub struct Held {
 }
 
 impl Held {
+    /// The number of its tuples.
+    pub fn tuples(&self) -> u64 {
+        self.tuples
+    }
+
+    /// Whether any spout waits to hear of it.
+    pub fn is_tracked(&self) -> bool {
+        !self.anchors.is_empty()
+    }
+
     pub(crate) fn roots(&self) -> impl Iterator<Item = Root> {
         self.anchors.iter().map(|anchor| anchor.root)
     }

@@ -97,7 +97,7 @@ pub(crate) fn of_rows(columns: &[Column], key: &[usize], rows: usize) -> Vec<u64
 
 fn word(value: &ValueRef) -> u64 {
     match canonical(*value) {
-        ValueRef::Str(text) => text_word(text.as_bytes()),
+        ValueRef::Str(text) | ValueRef::Big(text) => text_word(text.as_bytes()),
         ValueRef::Int(number) => number as u64,
         ValueRef::Float(number) => number.to_bits(),
         ValueRef::Bool(truth) => 1 + u64::from(truth),

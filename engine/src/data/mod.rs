@@ -4,6 +4,7 @@ mod batch;
 mod builder;
 mod column;
 pub(crate) mod hash;
+mod json;
 mod tuple;
 mod value;
 

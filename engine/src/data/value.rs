@@ -24,6 +24,8 @@ pub enum Value {
     Str(String),
     /// A sequence.
     List(Vec<Value>),
+    /// The sign and the digits of a whole number beyond 64 bits, such as Python has.
+    Big(#[serde(with = "super::json::big")] String),
     /// Values by name.
     Map(BTreeMap<String, Value>),
 }
@@ -47,6 +49,8 @@ pub enum ValueRef<'a> {
     List(&'a [Value]),
     /// A sequence that is one row of a [`Column::List`].
     Items(&'a Column, usize),
+    /// See [`Value::Big`].
+    Big(&'a str),
     /// Values by name.
     Map(&'a BTreeMap<String, Value>),
 }
@@ -62,6 +66,7 @@ impl ValueRef<'_> {
             Self::Str(text) => Value::Str(text.to_owned()),
             Self::List(items) => Value::List(items.to_vec()),
             Self::Items(column, row) => Value::List(column.items(row).map(Self::to_owned).collect()),
+            Self::Big(digits) => Value::Big(digits.to_owned()),
             Self::Map(entries) => Value::Map(entries.clone()),
         }
     }
@@ -69,10 +74,10 @@ impl ValueRef<'_> {
 
 impl Value {
     /// Roughly the memory that it takes.
-    pub(crate) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Str(text) => text.capacity(),
+                Self::Str(text) | Self::Big(text) => text.capacity(),
                 Self::List(items) => items.iter().map(Self::bytes).sum(),
                 Self::Map(entries) => {
                     entries.iter().map(|(name, value)| size_of_val(name) + name.len() + value.bytes()).sum()
@@ -85,7 +90,9 @@ impl Value {
 /// As JSON.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+        let mut json = Vec::new();
+        self.to_value().write_json(&mut json);
+        f.write_str(&String::from_utf8_lossy(&json))
     }
 }
 
@@ -125,6 +132,7 @@ to_values! {
         Value::Float(value) => ValueRef::Float(*value),
         Value::Str(text) => ValueRef::Str(text),
         Value::List(items) => ValueRef::List(items),
+        Value::Big(digits) => ValueRef::Big(digits),
         Value::Map(entries) => ValueRef::Map(entries),
     };
 }

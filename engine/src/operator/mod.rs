@@ -2,6 +2,7 @@
 
 mod join;
 mod keyed;
+mod offload;
 mod window;
 mod windowing;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 pub(crate) use self::join::Joining;
 pub(crate) use self::keyed::Keyed;
+pub(crate) use self::offload::Offloading;
 pub use self::window::Window;
 pub(crate) use self::windowing::Windowing;
 use crate::clock::Pacer;
@@ -33,6 +35,16 @@ pub(crate) trait Operator: Send {
         Ok(None)
     }
 
+    /// Whether it can take a tuple.
+    fn has_room(&self) -> bool {
+        true
+    }
+
+    /// Whether it has work under way elsewhere.
+    fn is_busy(&self) -> bool {
+        false
+    }
+
     /// The component's tasks are about to change.
     fn let_go(&mut self) {}
 }
@@ -46,11 +58,22 @@ pub(crate) struct Work<'a> {
 impl Work<'_> {
     /// Executes tuples until the message ends, a batch is sent on, or the time for one step is up.
     #[inline(always)]
-    pub fn each_tuple(mut self, out: &mut Output, mut execute: impl FnMut(&Tuple, &mut Output) -> Result) -> Result {
+    pub fn each_tuple(self, out: &mut Output, execute: impl FnMut(&Tuple, &mut Output) -> Result) -> Result {
+        self.first_tuples(usize::MAX, out, execute)
+    }
+
+    /// As [`Work::each_tuple`], for `most` of them at most.
+    #[inline(always)]
+    fn first_tuples(
+        mut self,
+        most: usize,
+        out: &mut Output,
+        mut execute: impl FnMut(&Tuple, &mut Output) -> Result,
+    ) -> Result {
         if self.message.keyed.is_none() {
             self.message.compact();
         }
-        let count = self.message.len();
+        let count = self.message.len().min(self.message.rows_done.saturating_add(most));
         let Message { batch, keyed, source_task, rows_done, .. } = self.message;
         let (rows, hashes) = keyed.as_ref().map_or((&[][..], &[][..]), |keyed| (&keyed.rows, &keyed.hashes));
         let mut tuple = Tuple::new(batch.columns(), self.origin, *source_task);

@@ -138,6 +138,17 @@ impl Emit<'_> {
         );
     }
 
+    /// As [`Emit::emit`], and returns the tasks that get it. It is not for a direct grouping.
+    pub fn emit_and_tell(self, values: impl Values) -> Vec<TaskId> {
+        let (to, mut tasks) = (self.to, Vec::new());
+        self.send(|emitter, parents, reports| {
+            tasks = values.with(|values| {
+                emitter.emit_and_tell(to, values, parents, |anchor| reports.about(anchor.root).xor(anchor))
+            })
+        });
+        tasks
+    }
+
     /// Emits a batch, with one column for each field.
     pub fn emit_batch(self, batch: &Batch) {
         let to = self.to;

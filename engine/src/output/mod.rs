@@ -91,6 +91,22 @@ impl Emitter {
         }
     }
 
+    /// As [`Emitter::emit`], and returns the tasks that get it.
+    fn emit_and_tell(
+        &mut self,
+        to: Address,
+        values: &[ValueRef],
+        parents: Parents,
+        mut made: impl FnMut(Anchor),
+    ) -> Vec<TaskId> {
+        let (routes, mut tasks) = (self.routes_for(to, values.len()), Vec::new());
+        self.counts.emitted += 1;
+        for route in &mut self.routes[routes] {
+            route.push_and_tell(values, parents, &mut self.sender, &mut made, &mut tasks);
+        }
+        tasks
+    }
+
     fn emit_batch(&mut self, to: Address, batch: &Batch, parents: Parents, mut made: impl FnMut(Anchor)) {
         let routes = self.routes_for(to, batch.columns().len());
         self.counts.emitted += batch.len() as u64;

@@ -96,6 +96,15 @@ impl SpoutEmit<'_> {
         );
     }
 
+    /// As [`SpoutEmit::emit`], and returns the tasks that get it. It is not for a direct grouping.
+    pub fn emit_and_tell(self, values: impl Values) -> Vec<TaskId> {
+        let (to, mut tasks) = (self.to, Vec::new());
+        self.send(1, |emitter, parents, xor| {
+            tasks = values.with(|values| emitter.emit_and_tell(to, values, parents, |anchor| *xor ^= anchor.edge))
+        });
+        tasks
+    }
+
     /// Emits a batch, with one column for each field. With an id, the whole batch is one tree.
     pub fn emit_batch(self, batch: &Batch) {
         let to = self.to;
@@ -110,6 +119,11 @@ impl SpoutOutput {
         let (default, pending) = (emitter.default_address(), Pending::new(emitter.sender.task));
         let state = Arc::new(SpoutLock::new(SpoutState { emitter, pending, acking: true, complete: Vec::new() }));
         Self { state, default, allowance: usize::MAX, needs_attention: false }
+    }
+
+    /// How many more tracked emits the cap on pending trees allows.
+    pub fn room(&self) -> usize {
+        self.allowance.saturating_sub(self.state.lock().pending.len())
     }
 
     /// Emits a tuple to the default stream, without tracking it.

@@ -14,6 +14,7 @@ pub(crate) use self::buffer::Parents;
 pub(crate) use self::choose::Chooser;
 pub(crate) use self::reroute::reroute;
 use crate::acking::{Anchor, Lineage};
+use crate::data::hash;
 use crate::topology::Edge;
 use crate::transport::{Fill, Members, Message, Transport};
 use crate::{Batch, TaskId, ValueRef};
@@ -57,6 +58,8 @@ pub(crate) struct Route {
     /// The targets that were last seen full.
     full: Vec<TaskId>,
     chosen: Vec<usize>,
+    /// Whether an emitter has been told that a shuffle's buffer goes to the target whose turn it is.
+    is_promised: bool,
 }
 
 impl Route {
@@ -64,8 +67,19 @@ impl Route {
     pub fn new(edge: Edge, chooser: Chooser, fields: usize, members: Members, place: f64) -> Self {
         let (buffers, full, chosen) = Default::default();
         let turn = (place * members.tasks.len() as f64) as usize;
-        let mut route =
-            Self { edge, chooser, members, buffers, fields, row_limit: 1, turn, turn_began: None, full, chosen };
+        let mut route = Self {
+            edge,
+            chooser,
+            members,
+            buffers,
+            fields,
+            row_limit: 1,
+            turn,
+            turn_began: None,
+            full,
+            chosen,
+            is_promised: false,
+        };
         route.fit_to_members();
         route
     }
@@ -93,6 +107,31 @@ impl Route {
         let buffer = &mut self.buffers[0];
         if buffer.push(values, parents, &mut sender.edges, made) | (buffer.rows >= self.row_limit) {
             self.flush_some(0..1, sender);
+        }
+    }
+
+    /// As [`Route::push`], and adds the tuple's targets to `tasks`.
+    pub fn push_and_tell(
+        &mut self,
+        values: &[ValueRef],
+        parents: Parents,
+        sender: &mut Sender,
+        made: &mut impl FnMut(Anchor),
+        tasks: &mut Vec<TaskId>,
+    ) {
+        let only = match self.chooser {
+            Chooser::LeastLoaded if std::mem::replace(&mut self.is_promised, true) => Some(self.turn),
+            Chooser::LeastLoaded => Some(self.least_loaded(sender, Duration::ZERO)),
+            Chooser::Key => {
+                Some(hash::owner(hash::of(self.edge.key.iter().map(|&field| values[field])), self.members.tasks.len()))
+            }
+            Chooser::First => Some(0),
+            _ => None,
+        };
+        tasks.extend(only.map(|index| self.members.tasks[index]));
+        self.push(values, None, parents, sender, made);
+        if only.is_none() {
+            tasks.extend(self.chosen.iter().filter_map(|&index| self.members.tasks.get(index)));
         }
     }
 
@@ -144,6 +183,9 @@ impl Route {
                 sender.transferred += batch.len() as u64;
                 let message = Message::new(sender.task, self.edge.input, batch, lineage);
                 match self.chooser {
+                    Chooser::LeastLoaded if std::mem::take(&mut self.is_promised) => {
+                        messages.push_back((self.turn, message))
+                    }
                     Chooser::LeastLoaded => messages.push_back((self.least_loaded(sender, Duration::ZERO), message)),
                     Chooser::Key => messages.extend(reroute::by_key(
                         message,

@@ -20,6 +20,11 @@ pub(crate) struct BoltExecutor {
     alarm: Alarm,
     /// The nanoseconds and the tuples of the last few steps, with older ones weighing less.
     recent: (f64, f64),
+    /// The end of the last step, if that left work under way elsewhere.
+    away_since: Option<Duration>,
+    /// That time before this step, and since a tuple was last executed.
+    away: Duration,
+    away_since_input: Duration,
 }
 
 impl BoltExecutor {
@@ -28,14 +33,18 @@ impl BoltExecutor {
         let interval =
             context.component().tick_secs.or(context.topology().config.tick_secs).map(Duration::from_secs_f64);
         let ticks = interval.map(|interval| (interval, context.now() + interval));
-        Self { instance, out, waker, ticks, alarm: Alarm::default(), recent: (0.0, 0.0) }
+        let (alarm, recent, away_since, away, away_since_input) = Default::default();
+        Self { instance, out, waker, ticks, alarm, recent, away_since, away, away_since_input }
     }
 }
 
 impl Executor for BoltExecutor {
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
         let (out, crew) = (&mut self.out, &shared.crews[task.component]);
-        if task.is_retired.load(SeqCst) && !(task.must_finish.load(SeqCst) && self.instance.is_live()) {
+        self.away = self.away_since.take().map_or(Duration::ZERO, |since| now.saturating_sub(since));
+        self.away_since_input += self.away;
+        let has_more_to_do = task.must_finish.load(SeqCst) || task.is_busy.load(SeqCst);
+        if task.is_retired.load(SeqCst) && !(has_more_to_do && self.instance.is_live()) {
             task.must_finish.store(false, SeqCst);
             self.instance.discard();
             out.fail_everything_held(&"its task was retired");
@@ -56,7 +65,7 @@ impl Executor for BoltExecutor {
                 operator.tick(out)?;
             }
             operator.maintain(now, false, out)?;
-            if let Some(next) = task.mailbox.pop() {
+            if let Some(next) = operator.has_room().then(|| task.mailbox.pop()).flatten() {
                 let message = message.insert(next);
                 let (origin, pacer) = (&crew.origins[message.input], Pacer::new(&*shared.clock, now));
                 let anchors_done = out.begin_message(message);
@@ -64,7 +73,7 @@ impl Executor for BoltExecutor {
                 let result = result.flatten().inspect_err(|error| out.input_failed(error));
                 out.end_message(message, anchors_done);
                 result?;
-            } else if task.must_finish.load(SeqCst) {
+            } else if task.must_finish.load(SeqCst) && operator.has_room() {
                 // A new instance would finish well, but without what this one has gathered from acked tuples.
                 catch(|| operator.finish(out)).flatten().map_err(ComponentError::into_fatal)?;
                 task.must_finish.store(false, SeqCst);
@@ -73,18 +82,23 @@ impl Executor for BoltExecutor {
             operator.maintain(now, is_idle, out)
         });
         let (result, end) = (result.flatten(), shared.clock.now());
+        let (is_busy, has_room) = (result.is_ok() && operator.is_busy(), result.is_err() || operator.has_room());
+        task.is_busy.store(is_busy, SeqCst);
+        self.away_since = is_busy.then_some(end);
         if let Err(error) = &result {
             out.fail_everything_held(error);
             out.anchor_to([]);
         }
         if out.emitter.counts.executed > executed {
-            let (nanos, tuples) = ((end - now).as_nanos() as f64, (out.emitter.counts.executed - executed) as f64);
+            let took = end - now + std::mem::take(&mut self.away_since_input);
+            let (nanos, tuples) = (took.as_nanos() as f64, (out.emitter.counts.executed - executed) as f64);
             self.recent = (0.75 * self.recent.0 + nanos, 0.75 * self.recent.1 + tuples);
             crew.note_cost((self.recent.0 / self.recent.1) as u64);
             shared.note_progress(end);
         }
         let rest = message.filter(|message| message.rows_left() > 0);
         let has_input = task.mailbox.done(rest, shared.capacity(task.component)) || task.must_finish.load(SeqCst);
+        let has_input = has_input && has_room;
         out.emitter.end_step(has_input && result.is_ok(), end, &shared.knobs);
         out.send_reports();
         if out.emitter.counts.acked > acked {
@@ -94,7 +108,7 @@ impl Executor for BoltExecutor {
             Ok(wanted) => wanted.into_iter().chain(self.ticks.map(|(_, due)| due)).min(),
             Err(error) => return self.instance.crashed(error, shared).map(|()| Outcome::Idle),
         };
-        if has_input || wanted.is_some_and(|time| time <= now) || task.is_retired.load(SeqCst) {
+        if has_input || wanted.is_some_and(|time| time <= now) || (task.is_retired.load(SeqCst) && !is_busy) {
             return Ok(Outcome::Progressed);
         }
         self.alarm.set(wanted, now, task, shared);
@@ -103,6 +117,10 @@ impl Executor for BoltExecutor {
 
     fn counts(&self) -> Counts {
         Counts { restarts: self.instance.restarts, ..self.out.emitter.counts() }
+    }
+
+    fn busy_elsewhere(&self) -> Duration {
+        self.away
     }
 
     fn let_go(&mut self, task: &Task, shared: &Shared) {

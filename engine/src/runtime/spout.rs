@@ -11,7 +11,7 @@ use super::task::{Alarm, Executor, Outcome, Supply, Task};
 use crate::acking::{Report, Root};
 use crate::clock::Pacer;
 use crate::output::SpoutState;
-use crate::{Counts, Failure, Next, Result, Spout, SpoutOutput};
+use crate::{Counts, Failure, Next, Outlook, Result, Spout, SpoutOutput};
 
 /// A tree fails at most this fraction of the timeout late.
 const CHECKS_PER_TIMEOUT: u32 = 4;
@@ -68,7 +68,11 @@ impl Executor for SpoutExecutor {
         let driver = &mut self.driver;
         let Some(spout) = self.instance.get(shared, now)? else { return Ok(Outcome::Idle) };
         let before = driver.out.state.lock().emitter.counts;
-        let result = catch(|| driver.drive(spout, task, shared, now)).flatten();
+        let result =
+            catch(|| driver.drive(spout, task, shared, now).and_then(|outcome| driver.poll(spout, outcome))).flatten();
+        let (result, outlook) =
+            result.map_or_else(|error| (Err(error), Outlook::default()), |(outcome, outlook)| (Ok(outcome), outlook));
+        task.is_busy.store(outlook.is_busy, SeqCst);
         let (end, mut state) = (shared.clock.now(), driver.out.state.lock());
         state.emitter.end_step(matches!(result, Ok(Outcome::Progressed)), end, &shared.knobs);
         state.pending.end_step(end.as_nanos() as u64);
@@ -88,7 +92,8 @@ impl Executor for SpoutExecutor {
         drop(state);
         driver.replays_owed = driver.replays_owed.saturating_sub(emitted);
         driver.plan_wake_up(pending, emitted > 0, end, shared);
-        driver.alarm.set(driver.rested_at.into_iter().chain(driver.check_at).min(), now, task, shared);
+        let times = [driver.rested_at, driver.check_at, outlook.again.map(|delay| end + delay)];
+        driver.alarm.set(times.into_iter().flatten().min(), now, task, shared);
         let is_over = driver.wish == Next::Done
             || shared.is_finishing()
             || (task.is_retired.load(SeqCst) && driver.replays_owed == 0);
@@ -102,7 +107,7 @@ impl Executor for SpoutExecutor {
             },
             shared,
         );
-        if std::mem::replace(&mut driver.is_starved, pending >= shared.knobs.max_pending()) != driver.is_starved {
+        if std::mem::replace(&mut driver.is_starved, pending >= driver.out.allowance) != driver.is_starved {
             shared.set_starved(driver.is_starved);
         }
         Ok(result.unwrap_or(Outcome::Idle))
@@ -140,7 +145,8 @@ impl Driver {
         {
             self.wish = Next::Ready;
         }
-        self.out.allowance = shared.knobs.max_pending();
+        let own_cap = shared.topology.components[task.component].max_pending;
+        self.out.allowance = own_cap.map_or_else(|| shared.knobs.max_pending(), std::num::NonZeroUsize::get);
         let may_emit =
             shared.is_active() && (!is_retired || self.replays_owed > 0) && state.pending.len() < self.out.allowance;
         if self.wish != Next::Ready || !may_emit {
@@ -161,17 +167,33 @@ impl Driver {
                 wish => break wish,
             }
         };
-        let SpoutState { complete, emitter, .. } = &mut *self.out.state.lock();
-        for (id, tuples) in complete.drain(..) {
-            emitter.counts.acked += u64::from(tuples);
-            spout.ack(id)?;
-            self.wish = Next::Ready;
-        }
+        self.ack_untracked(spout)?;
         // A spout that has nothing, and has had nothing for a while, does not replay its failures.
         if self.wish == Next::Done || (self.wish == Next::Idle && self.idle_doublings == IDLE_DOUBLINGS_MAX) {
             self.replays_owed = 0;
         }
         Ok(if self.wish == Next::Ready { Outcome::Progressed } else { Outcome::Idle })
+    }
+
+    /// Returns whether there were any.
+    fn ack_untracked(&mut self, spout: &mut dyn Spout) -> Result<bool> {
+        let SpoutState { complete, emitter, .. } = &mut *self.out.state.lock();
+        let has_any = !complete.is_empty();
+        for (id, tuples) in complete.drain(..) {
+            emitter.counts.acked += u64::from(tuples);
+            spout.ack(id)?;
+            self.wish = Next::Ready;
+        }
+        Ok(has_any)
+    }
+
+    fn poll(&mut self, spout: &mut dyn Spout, outcome: Outcome) -> Result<(Outcome, Outlook)> {
+        if outcome == Outcome::NeedsRoom || !self.out.state.lock().emitter.poll_room(&self.waker) {
+            return Ok((Outcome::NeedsRoom, Outlook { is_busy: true, again: None }));
+        }
+        let outlook = spout.poll(&mut self.out)?;
+        let goes_on = self.ack_untracked(spout)? || outlook.again == Some(Duration::ZERO);
+        Ok((if goes_on { Outcome::Progressed } else { outcome }, outlook))
     }
 
     fn plan_wake_up(&mut self, pending: usize, has_emitted: bool, now: Duration, shared: &Shared) {

@@ -49,7 +49,9 @@ impl Drain {
             let Some(_no_knob_changes) = shared.signals.changing.try_lock() else { return false };
             // A bolt that waits for its restart, or for a checkpoint, leaves the pool quiet with work undone.
             let at_rest = shared.pool.is_quiet()
-                && shared.all_tasks().all(|task| task.mailbox.bytes() == 0 && !task.must_finish.load(SeqCst))
+                && shared.all_tasks().all(|task| {
+                    task.mailbox.bytes() == 0 && !task.must_finish.load(SeqCst) && !task.is_busy.load(SeqCst)
+                })
                 && shared.crews.iter().flat_map(|crew| &crew.home).all(|home| !home.is_writing())
                 && shared.pool.is_quiet()
                 && shared.signals.supply_changes.load(SeqCst) == changes;

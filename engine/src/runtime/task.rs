@@ -24,6 +24,11 @@ pub(crate) trait Executor: Send {
     /// All but the times, which the task keeps.
     fn counts(&self) -> Counts;
 
+    /// The time before the last step in which its component was at work elsewhere.
+    fn busy_elsewhere(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// The component's tasks are about to change: sends what is buffered, and gives back any keyed state.
     fn let_go(&mut self, _: &Task, _: &Shared) {}
 }
@@ -65,6 +70,8 @@ pub(crate) struct Task {
     pub(super) spout: OnceLock<Weak<SpoutLock>>,
     /// For a bolt: it is to call `finish` once its mailbox is empty.
     pub must_finish: AtomicBool,
+    /// Its component has work under way elsewhere.
+    pub is_busy: AtomicBool,
     counts: Mutex<Counts>,
     pub user_metrics: UserMetrics,
     pub(super) body: Mutex<Option<Body>>,
@@ -134,8 +141,10 @@ impl Task {
         let outcome = body.executor.step(self, shared, start);
         let (end, new, mut counts) = (shared.clock.now(), body.executor.counts(), self.counts.lock());
         let waited = body.held_up_since.take().map_or(0.0, |since| (start - since).as_secs_f64());
-        let (busy_seconds, wait_seconds) =
-            (counts.busy_seconds + (end - start).as_secs_f64(), counts.wait_seconds + waited);
+        let (busy_seconds, wait_seconds) = (
+            counts.busy_seconds + (end - start + body.executor.busy_elsewhere()).as_secs_f64(),
+            counts.wait_seconds + waited,
+        );
         *counts = Counts { busy_seconds, wait_seconds, ..new };
         drop(counts);
         let outcome = outcome.unwrap_or_else(|error: ComponentError| {
@@ -191,7 +200,7 @@ impl Wake for Task {
     }
 }
 
-/// The waker that a spout's own code holds.
+/// The waker that a component's own code holds.
 pub(crate) struct Nudge(pub Weak<Task>);
 
 impl Wake for Nudge {

@@ -3,6 +3,7 @@
 mod graph;
 mod window;
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -63,6 +64,8 @@ pub struct Component {
     pub elastic: bool,
     /// What each executor asks a scheduler for.
     pub resources: Option<Resources>,
+    /// A spout's own cap on pending trees, in place of the topology's.
+    pub max_pending: Option<NonZeroUsize>,
     /// Seconds between a bolt's ticks.
     pub tick_secs: Option<f64>,
     /// For a [`WindowedBolt`](crate::WindowedBolt).
@@ -177,7 +180,7 @@ impl Topology {
     }
 
     fn add(&mut self, kind: Kind, id: String, class: String) -> &mut Component {
-        let (args, tasks, elastic, resources, tick_secs, window, streams, inputs) = Default::default();
+        let (args, tasks, elastic, resources, max_pending, tick_secs, window, streams, inputs) = Default::default();
         self.components.push(Component {
             id,
             kind,
@@ -187,6 +190,7 @@ impl Topology {
             tasks,
             elastic,
             resources,
+            max_pending,
             tick_secs,
             window,
             streams,

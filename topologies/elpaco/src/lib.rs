@@ -21,7 +21,7 @@ mod wiring;
 pub use error::Error;
 pub use input::{ColumnMapping, Inspection, RowsAre, inspect};
 pub use job::{Job, Limits, Merge, PreparedJob, Progress, Shard};
-pub use output::{CANDIDATES_NOTE, Destination, SELECTION_NOTE, SUMMARY_NOTE};
+pub use output::{CANDIDATES_NOTE, Destination, OutputFile, SELECTION_NOTE, SUMMARY_NOTE};
 pub use spec::{EventLayout, InputSpec, READY_SELECTIONS, SelectionSpec, Selections};
 pub use summary::{CutFlowLine, SelectionSummary, Splits, Summary, TruthSummary};
 pub use toy::{ToyOptions, write_toy_tracks};

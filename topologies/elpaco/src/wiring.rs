@@ -49,6 +49,14 @@ pub(crate) fn topology(plan: &Plan, wiring: Wiring, config: Config) -> Topology 
             Use::Candidates(selection) => Some((candidates_stream(selection), plan.candidate_fields(selection))),
             Use::TrueCandidates(_) => None,
         });
+        for &purpose in nodes().flat_map(|node| &node.uses).filter(|_| plan.args.publishes) {
+            if let Use::Candidates(selection) = purpose {
+                combiner.stream(
+                    &plan.public_stream(selection),
+                    plan.output_fields(selection).into_iter().map(|field| field.0),
+                );
+            }
+        }
         let always = [
             (TALLY, tally.clone()),
             (PASSED, with_header(["row", "tracks"])),

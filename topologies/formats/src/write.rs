@@ -41,7 +41,7 @@ pub(crate) struct Group {
 }
 
 /// What each format has to do.
-pub(crate) trait GroupWriter {
+pub(crate) trait GroupWriter: Send {
     fn write(&mut self, table: usize, group: &Group) -> io::Result<()>;
     /// There are `notes` for each table.
     fn finish(self: Box<Self>, notes: &[Notes]) -> io::Result<()>;

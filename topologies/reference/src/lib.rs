@@ -72,6 +72,10 @@ pub fn register(registry: &mut Registry) {
     registry.bolt("Relay", |_| Ok(relay::Relay)).bolt("Null", |_| Ok(relay::Null)).bolt("Log", |_| Ok(relay::Log));
     registry.spout("RandomIntegers", |_| Ok(sliding::RandomIntegers::default()));
     registry.windowed_bolt("SlidingSum", |_| Ok(sliding::Sum));
+    registry.emits("Sentences", ["sentence"]).emits("PacedSentences", ["sentence"]).emits("SplitSentence", ["word"]);
+    registry.emits("CountWords", ["word", "count"]).emits("RollingCount", ["word", "count"]);
+    registry.emits("Constant", ["message"]).emits("RandomMessages", ["message"]).emits("Relay", ["message"]);
+    registry.emits("RandomIntegers", ["value", "ts", "msgid"]).emits("SlidingSum", ["sum"]);
 }
 
 /// The topology called `name`. Those that run flat out have a task of each component for each thread.

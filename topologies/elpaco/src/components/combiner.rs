@@ -20,6 +20,8 @@ pub(super) struct Combiner {
     outlets: Vec<Outlets>,
     tally: Stream,
     passed: Stream,
+    /// For each selection, the stream on which this bolt publishes its candidates.
+    public: Vec<Option<Stream>>,
 }
 
 struct Outlets {
@@ -41,7 +43,11 @@ impl Combiner {
             Ok(Outlets { next, uses: plan.nodes[node].uses.iter().map(stream_of).collect::<Result<_>>()? })
         });
         let outlets = outlets.collect::<Result<_>>()?;
-        Ok(Self { plan, stage, outlets, tally: context.stream(TALLY)?, passed: context.stream(PASSED)? })
+        let public = (0..plan.selections.len())
+            .filter(|_| plan.args.publishes)
+            .map(|selection| context.stream(&plan.public_stream(selection)).ok())
+            .collect();
+        Ok(Self { plan, stage, public, outlets, tally: context.stream(TALLY)?, passed: context.stream(PASSED)? })
     }
 }
 
@@ -145,7 +151,7 @@ impl Sink<'_> {
             total = if numbers.get(index + 1).is_some_and(|&next| next > 0) { total } else { numbers[index] + 1 };
             totals[index] = total;
         }
-        let (selection, batch) = (&plan.selections[selection], self.batch);
+        let (number, selection, batch) = (selection, &plan.selections[selection], self.batch);
         let extras = selection.extras(self.events, found);
         for start in (0..found.len()).step_by(CANDIDATES_PER_BATCH) {
             let some = start..found.len().min(start + CANDIDATES_PER_BATCH);
@@ -157,7 +163,11 @@ impl Sink<'_> {
             let own = keys.chain(counts).chain([variants]).chain(measures.columns(some.clone()));
             let extras = extras.iter().map(|values| values[some.clone()].to_vec().into());
             let ingredients = selection.ingredients(self.events, found, some.clone());
-            self.emit(stream, own.chain(extras).chain(ingredients.into_iter().map(column)));
+            let columns = Vec::from_iter(own.chain(extras).chain(ingredients.into_iter().map(column)));
+            if let Some(&Some(public)) = self.bolt.public.get(number) {
+                self.out.to(public).emit_batch(&Batch::new(plan.output(number, &columns, self.header.is_polar)));
+            }
+            self.emit(stream, columns);
         }
     }
 }

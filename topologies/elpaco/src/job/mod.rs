@@ -50,6 +50,9 @@ pub struct Job {
     pub report: Option<PathBuf>,
     /// Where to keep the work so far, in place of a hidden file beside an output.
     pub checkpoint: Option<PathBuf>,
+    /// Whether a selection's last combiner emits the rows of its output, for other components to subscribe to. Alone
+    /// it uses the default stream, and among several `selection.NAME`.
+    pub publishes: bool,
     /// How tracks reach `group-events`.
     pub wiring: Wiring,
     /// Numbers of tasks, by component. The others get one for each thread.
@@ -82,7 +85,8 @@ impl Job {
     pub fn prepare(self) -> Result<PreparedJob> {
         let args = PlanArgs {
             selections: self.selections.clone(),
-            writes_candidates: self.out.is_some(),
+            writes_candidates: self.out.is_some() || self.publishes,
+            publishes: self.publishes,
             skims: self.skim.is_some(),
         };
         let mut prepared = self.plan(args)?;

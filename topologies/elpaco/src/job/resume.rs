@@ -33,7 +33,7 @@ struct Own {
 
 impl Own {
     fn destination(&self) -> Destination {
-        Destination { path: self.path.clone(), replace: true, compression: gale_formats::Compression::None }
+        Destination::plain(self.path.clone(), true)
     }
 
     fn writer(&mut self) -> std::io::Result<&mut JournalWriter> {

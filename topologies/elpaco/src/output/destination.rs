@@ -61,6 +61,11 @@ pub(super) struct Partial {
 }
 
 impl Destination {
+    /// One that is not compressed.
+    pub fn plain(path: PathBuf, replace: bool) -> Self {
+        Self { path, replace, compression: Compression::None }
+    }
+
     /// Another file that goes with this one.
     pub fn beside(&self, path: PathBuf) -> Self {
         Self { path, ..self.clone() }
@@ -96,7 +101,7 @@ impl Destination {
     }
 
     /// As [`Destination::check`], for a table with these `fields`. Returns its format and its codec.
-    pub(crate) fn check_table(&self, fields: &[(String, gale_engine::Column)]) -> Result<(Format, Compression)> {
+    pub fn check_table(&self, fields: &[(String, gale_engine::Column)]) -> Result<(Format, Compression)> {
         self.check()?;
         let is_tabbed = self.path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".tsv");
         let format = Format::of_name(&self.path).filter(|_| !is_tabbed);

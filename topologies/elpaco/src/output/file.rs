@@ -15,7 +15,8 @@ use crate::error::Result;
 /// A file is sent to the disk after this many values, about 16 MB, so that little is left to wait for at its end.
 const VALUES_PER_SYNC: usize = 2 << 20;
 
-pub(crate) struct OutputFile {
+/// A file of tables that appears under its name only when it is whole.
+pub struct OutputFile {
     destination: Destination,
     format: Format,
     writer: Writer,
@@ -42,6 +43,7 @@ impl OutputFile {
         create().map_err(|error| destination.error(error))
     }
 
+    /// Appends rows to table number `table`.
     pub fn write(&mut self, table: usize, columns: &[Column]) -> Result {
         self.unsynced_values +=
             columns.iter().map(|column| column.as_list().map_or(column, |list| list.1).len()).sum::<usize>();

@@ -12,7 +12,7 @@ use gale_formats::{Format, Notes, ReadError};
 pub(crate) use self::candidates::CandidateFiles;
 pub use self::destination::Destination;
 pub(crate) use self::destination::{claim, hidden_beside};
-pub(crate) use self::file::OutputFile;
+pub use self::file::OutputFile;
 pub(crate) use self::skim::Skim;
 
 /// The note in a file of candidates that holds the version of its layout.

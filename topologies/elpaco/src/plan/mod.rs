@@ -29,6 +29,8 @@ pub(crate) struct PlanArgs {
     pub selections: Selections,
     /// Whether candidates are written, or only counted.
     pub writes_candidates: bool,
+    /// Whether they are also emitted as the rows of their table, for components that are not the job's.
+    pub publishes: bool,
     /// Whether the events that have candidates are noted.
     pub skims: bool,
 }
@@ -54,6 +56,14 @@ impl Plan {
             selections.iter().enumerate().map(|(number, selection)| tree.add_selection(number, selection)).collect();
         let (nodes, stages, line_count) = tree.finish();
         Ok(Self { args, selections, columns, nodes, stages, lines, line_count })
+    }
+
+    /// The stream on which a selection's candidates are published.
+    pub fn public_stream(&self, selection: usize) -> String {
+        match &self.args.selections.list[..] {
+            [_] => gale_engine::DEFAULT_STREAM.to_owned(),
+            all => format!("selection.{}", all[selection].label()),
+        }
     }
 
     pub fn empty_flow(&self) -> Vec<Passed> {

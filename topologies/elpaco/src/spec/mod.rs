@@ -4,6 +4,7 @@ mod file;
 mod ready;
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 use gale_physics::{Columns, Decay, Recipe, Section, Selection, Units};
 use serde::{Deserialize, Serialize};
@@ -145,6 +146,32 @@ impl Selections {
     pub fn of_decay(decay: &str) -> Self {
         let recipe = Recipe { decay: decay.to_owned(), ..Recipe::default() };
         Self { list: vec![SelectionSpec { name: decay.to_owned(), recipe, origin: None }], input: InputSpec::default() }
+    }
+
+    /// Those of a file, of the names of ready ones with commas between them, or of a decay descriptor.
+    pub fn find(text: &str) -> Result<Self> {
+        let (path, mut names) = (Path::new(text), text.split(','));
+        if !path.is_file() && names.clone().all(|name| Self::ready_text(name).is_ok()) {
+            return names.try_fold(Self::default(), |mut all, name| all.join(Self::ready(name)?).map(|()| all));
+        }
+        if path.is_dir() || gale_formats::Format::of_name(path).is_some() {
+            return Err(Error::Usage(format!(
+                "{text}: this is an input; give the selection first, as in gale select ds.yaml tracks/"
+            )));
+        }
+        match (path.exists(), path.extension()) {
+            (false, ending) if text.contains(['>', '→']) || (text.contains(' ') && ending.is_none()) => {
+                Ok(Self::of_decay(text))
+            }
+            (false, None) => {
+                let unknown = names.find(|name| Self::ready_text(name).is_err()).unwrap_or(text);
+                let hint = gale_engine::suggestion(unknown, READY_SELECTIONS.iter().map(|ready| ready.0));
+                Err(Error::Failed(format!(
+                    "{unknown}: there is no such file, and no ready selection of that name; {hint}"
+                )))
+            }
+            _ => Self::read(path),
+        }
     }
 
     /// Adds the selections of `other`, whose input must agree with these ones'.

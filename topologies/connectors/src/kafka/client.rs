@@ -1,0 +1,65 @@
+//! What the consumer and the producer share: their settings, and their log.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
+
+use super::Properties;
+
+/// While a broker is away, the client complains many times a second.
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
+
+fn text(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn is_unknown(key: &str, value: &serde_json::Value) -> bool {
+    let outcome = ClientConfig::new().set(key, text(value)).create_native_config();
+    key.ends_with("serializer")
+        || matches!(outcome, Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)))
+}
+
+/// `properties` over the `defaults`, without those that only Java's client has.
+pub(super) fn config(defaults: &[(&str, &str)], properties: &Properties) -> ClientConfig {
+    let own =
+        properties.iter().filter(|(key, value)| !is_unknown(key, value)).map(|(key, value)| (key.clone(), text(value)));
+    defaults.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).chain(own).collect()
+}
+
+/// Refuses `properties` that cannot work, and warns of those that have no effect.
+pub(super) fn check(id: &str, properties: &Properties, required: &[&str]) -> Result<(), String> {
+    if let Some(key) = required.iter().find(|&&key| !properties.contains_key(key)) {
+        return Err(format!("it needs Kafka's property {key}"));
+    }
+    for (key, value) in properties.iter().filter(|(key, value)| is_unknown(key, value)) {
+        if !key.ends_with("serializer") {
+            tracing::warn!("{id}: Kafka's property {key} has no effect; see librdkafka's list of properties");
+        } else if !text(value).contains(".serialization.String") {
+            return Err(format!(
+                "the Java class {} cannot run here; keys and values are text, so decode them in a bolt",
+                text(value)
+            ));
+        }
+    }
+    // The library's own words would repeat the value, which may be a password.
+    config(&[], properties).create_native_config().map(drop).map_err(|error| match error {
+        KafkaError::ClientConfig(_, cause, key, _) => format!("Kafka's property {key}: {cause}"),
+        other => other.to_string(),
+    })
+}
+
+/// Logs a client's troubles, now and then.
+pub(super) struct Complaints(pub String, pub Mutex<Option<Instant>>);
+
+impl Complaints {
+    pub fn log(&self, trouble: &dyn std::fmt::Display) {
+        let mut last = self.1.lock();
+        if last.is_none_or(|last| last.elapsed() >= COMPLAINT_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!("{}: Kafka: {trouble}", self.0);
+        }
+    }
+}

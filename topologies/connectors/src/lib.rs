@@ -1,0 +1,24 @@
+//! Everyday sources and sinks. Each source replays what fails, and each sink acks only what it has handed on.
+
+mod arguments;
+pub mod kafka;
+mod read_lines;
+mod read_table;
+mod replays;
+mod write_lines;
+mod write_table;
+
+use gale_engine::Registry;
+
+/// Adds them to `registry`.
+pub fn register(registry: &mut Registry) {
+    for class in [read_lines::LINES, read_lines::JSON_LINES] {
+        registry.spout(class, read_lines::ReadLines::new).describe(class, read_lines::describe);
+    }
+    for class in [write_lines::LINES, write_lines::JSON_LINES] {
+        registry.batch_bolt(class, write_lines::WriteLines::new).describe(class, write_lines::describe);
+    }
+    registry.spout("ReadTable", read_table::ReadTable::new).describe("ReadTable", read_table::describe);
+    registry.batch_bolt("WriteTable", write_table::WriteTable::new).describe("WriteTable", write_table::describe);
+    kafka::register(registry);
+}

@@ -1,0 +1,88 @@
+//! `${key}`, `${key[0]}` and `${ENV-NAME}`, which are replaced before the YAML is parsed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use crate::Error;
+
+const FILE_BYTES_MAX: u64 = 16 << 20;
+
+/// Where the values of placeholders come from.
+#[derive(Debug, Default)]
+pub struct Substitutions {
+    properties: HashMap<String, String>,
+    uses_environment: bool,
+}
+
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
+    let read = |file: File| io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file.take(FILE_BYTES_MAX + 1)));
+    match File::open(path).and_then(read) {
+        Ok(text) if text.len() as u64 <= FILE_BYTES_MAX => Ok(text),
+        Ok(_) => Err(Error(format!(
+            "{}: it is over the limit of {} MiB; is it the right file?",
+            path.display(),
+            FILE_BYTES_MAX >> 20
+        ))),
+        Err(error) => Err(Error(format!("{}: {error}; check the name, and that it is UTF-8", path.display()))),
+    }
+}
+
+impl Substitutions {
+    /// From a Java properties file, if there is one, and perhaps from the environment.
+    pub fn new(properties: Option<&Path>, uses_environment: bool) -> Result<Self, Error> {
+        let read = |path: &Path| {
+            // The parser takes Latin-1, as Java does, so all else is escaped as Java would have it.
+            let escape =
+                |unit: u16| if unit < 128 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
+            let text: String = read_text(path)?.encode_utf16().map(escape).collect();
+            java_properties::read(text.as_bytes())
+                .map_err(|error| Error(format!("{}: {error}; write `key=value` on each line", path.display())))
+        };
+        Ok(Self { properties: properties.map(read).transpose()?.unwrap_or_default(), uses_environment })
+    }
+
+    fn value(&self, key: &str) -> Option<String> {
+        if let Some(name) = key.strip_prefix("ENV-").filter(|_| self.uses_environment) {
+            return std::env::var(name).ok();
+        }
+        let Some((list, index)) = key.strip_suffix(']').and_then(|key| key.split_once('[')) else {
+            return self.properties.get(key).cloned();
+        };
+        let items = self.properties.get(list)?.trim().strip_prefix('[')?.strip_suffix(']')?;
+        items.split(',').nth(index.parse().ok()?).map(|item| item.trim().trim_matches(['"', '\'']).to_owned())
+    }
+
+    /// As in Flux, a placeholder without a value stays as it is.
+    pub(crate) fn apply(&self, path: &Path) -> Result<String, Error> {
+        let (text, mut done) = (read_text(path)?, String::new());
+        for (number, mut line) in (1..).zip(text.split_inclusive('\n')) {
+            let is_comment = line.trim_start().starts_with('#');
+            while let Some((before, (key, after))) =
+                line.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+            {
+                let value = self.value(key).filter(|_| !is_comment).unwrap_or_else(|| {
+                    let way_out = if key.starts_with("ENV-") {
+                        "set it, and pass --env-filter"
+                    } else {
+                        "give it in the file of --filter"
+                    };
+                    (!is_comment)
+                        .then(|| tracing::warn!("{}:{number}: ${{{key}}} has no value; {way_out}", path.display()));
+                    format!("${{{key}}}")
+                });
+                done.extend([before, &value]);
+                line = after;
+                if done.len() as u64 > 2 * FILE_BYTES_MAX {
+                    return Err(Error(format!(
+                        "{}:{number}: its values make it too long; use shorter ones",
+                        path.display()
+                    )));
+                }
+            }
+            done.push_str(line);
+        }
+        Ok(done)
+    }
+}

@@ -1,8 +1,9 @@
 //! Runs the binary in a folder of its own.
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
+use gale_test_support::eventually;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -36,6 +37,16 @@ impl Folder {
         std::fs::read(self.path(name)).unwrap()
     }
 
+    /// The whole lines of a file that may still be growing, or not be there yet.
+    pub fn lines(&self, name: impl AsRef<Path>) -> Vec<String> {
+        let text = String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into_owned();
+        text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')).map(str::to_owned).collect()
+    }
+
+    pub fn json_lines(&self, name: impl AsRef<Path>) -> Vec<Value> {
+        self.lines(name).iter().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
     pub fn names(&self) -> Vec<String> {
         let mut names = Vec::from_iter(
             self.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()),
@@ -48,6 +59,10 @@ impl Folder {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.path(""));
         command
+    }
+
+    pub fn start(&self, program: &str, arguments: &[&str]) -> Running {
+        Running::start(&mut self.command(program, arguments))
     }
 
     pub fn text(&self, arguments: &[&str]) -> String {
@@ -66,6 +81,80 @@ impl Folder {
         check_refusal(&self.command(GALE, arguments).output().unwrap(), status, words);
         assert_eq!(self.names(), before);
     }
+}
+
+/// A process in the background, which is killed when the test ends.
+pub struct Running {
+    pub child: Child,
+    streams: Folder,
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let streams = Folder::new();
+        let [output, log] = ["output", "log"].map(|name| std::fs::File::create(streams.path(name)).unwrap());
+        Self { child: command.stdin(Stdio::piped()).stdout(output).stderr(log).spawn().unwrap(), streams }
+    }
+
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&self.streams.read("output")).into_owned()
+    }
+
+    /// Its standard error so far.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&self.streams.read("log")).into_owned()
+    }
+
+    /// Waits, for as long as it runs, until something `holds`.
+    #[track_caller]
+    pub fn until(&mut self, mut holds: impl FnMut() -> bool) {
+        eventually(|| holds() || self.child.try_wait().unwrap().is_some());
+        assert!(holds(), "it ended too soon");
+    }
+
+    /// Ends its input, and waits for it to end.
+    #[track_caller]
+    pub fn wait(&mut self) -> ExitStatus {
+        drop(self.child.stdin.take());
+        eventually(|| self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
+    }
+
+    /// Waits for it to succeed, and returns the JSON that it printed.
+    #[track_caller]
+    pub fn results(&mut self) -> Value {
+        assert!(self.wait().success());
+        serde_json::from_str(&self.output()).unwrap()
+    }
+
+    /// Checks that it fails, and that its last line has all the `words`.
+    #[track_caller]
+    pub fn fails(&mut self, words: &[&str]) {
+        let (status, log) = (self.wait(), self.log());
+        let last = log.lines().next_back().unwrap_or_default();
+        assert!(status.code() == Some(1) && words.iter().all(|word| last.contains(word)), "{words:?}: {status}");
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill().and_then(|()| self.child.wait());
+        if std::thread::panicking() {
+            let log = self.output() + &self.log();
+            let lines = Vec::from_iter(log.lines());
+            lines[lines.len().saturating_sub(25)..].iter().for_each(|line| eprintln!("  | {line:.400}"));
+        }
+    }
+}
+
+/// The counts of one component, from the JSON of a run.
+pub fn component<'a>(metrics: &'a Value, id: &str) -> &'a Value {
+    metrics["components"].as_array().unwrap().iter().find(|component| component["id"] == id).unwrap()
+}
+
+/// Whether this process has not ended. One that nobody has reaped has.
+pub fn is_alive(id: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|status| !status.contains(") Z "))
 }
 
 /// A refusal is one line on standard error that has all the `words`.

@@ -1,10 +1,17 @@
 //! The `gale` command, as its users call it.
 
 mod bad_input;
+mod bolt;
+mod children;
+mod connectors;
+mod flux;
 mod formats;
 mod harness;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod live;
 mod long_runs;
+mod multilang;
 mod outputs;
 mod report;
 mod run;

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use gale_engine::*;
+use gale_test_support::PATIENCE;
+pub use gale_test_support::eventually;
 
 pub struct Log<T>(Arc<Mutex<Vec<T>>>);
 
@@ -142,20 +143,8 @@ impl Rig {
     }
 }
 
-/// Far longer than any test takes, so that a hang fails and a slow machine does not.
-const PATIENCE: Duration = Duration::from_secs(120);
-
 pub fn end(mut run: Run) -> Result<Snapshot, Error> {
     run.wait_for(PATIENCE).unwrap_or_else(|| panic!("the run does not end: {:#?}", run.snapshot()))
-}
-
-#[track_caller]
-pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never came to hold");
-        std::thread::sleep(Duration::from_millis(1));
-    }
 }
 
 pub fn counts(snapshot: &Snapshot, component: &str) -> Counts {

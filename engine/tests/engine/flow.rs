@@ -162,3 +162,58 @@ fn a_deactivated_topology_emits_nothing_but_still_ticks() {
     run.activate();
     eventually(|| emitted() > paused_at);
 }
+
+/// Settles the tuples that it has, the last first, each time that it is polled with no room left.
+struct Elsewhere {
+    held: Vec<(i64, Held)>,
+    is_ending: bool,
+    told: Log<(i64, TaskId)>,
+}
+
+impl Bolt for Elsewhere {
+    fn execute(&mut self, tuple: &Tuple, out: &mut Output) -> Result {
+        assert!(self.room() > 0);
+        self.held.push((tuple.int(0)?, out.hold()));
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &mut Output) -> Result {
+        self.is_ending = true;
+        Ok(())
+    }
+}
+
+impl AsyncBolt for Elsewhere {
+    fn room(&self) -> usize {
+        7 - self.held.len()
+    }
+
+    fn poll(&mut self, out: &mut Output) -> Result<Outlook> {
+        if self.room() == 0 || self.is_ending {
+            while let Some((number, held)) = self.held.pop() {
+                let tasks = out.anchored([&held]).emit_and_tell((number, number % 5));
+                tasks.into_iter().for_each(|task| self.told.push((number, task)));
+                out.ack(held);
+            }
+        }
+        Ok(Outlook::default())
+    }
+}
+
+#[test]
+fn an_async_bolt_gets_only_what_it_has_room_for_and_is_told_where_its_tuples_go() {
+    for grouping in [Grouping::Shuffle, Grouping::fields(["key"]), Grouping::All, Grouping::None, Grouping::Global] {
+        let (mut rig, told, got) = (Rig::new(1000, 1, false), Log::new(), Log::new());
+        let (theirs, log) = (told.clone(), got.clone());
+        rig.registry
+            .async_bolt("away", move |_| Ok(Elsewhere { held: Vec::new(), is_ending: false, told: theirs.clone() }));
+        rig.topology.bolt("away", "away").fields(["number", "key"]).input("numbers", Grouping::Shuffle);
+        let note = move |context: &Context, tuple: &Tuple, _: &mut Output| {
+            tuple.int(0).map(|number| log.push((number, context.task_id())))
+        };
+        rig.bolt("sink", note).parallelism(3).input("away", grouping);
+        rig.run().unwrap();
+        assert_eq!(rig.acked(), Vec::from_iter(0..1000));
+        assert_eq!(told.sorted(), got.sorted());
+    }
+}

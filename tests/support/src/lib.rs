@@ -5,6 +5,11 @@ use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+/// Far longer than any test takes, so that a hang fails and a slow machine does not.
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The top of the repository.
 pub fn root() -> PathBuf {
@@ -26,6 +31,49 @@ pub fn shared(path: &str) -> Option<PathBuf> {
     if full.exists() { Some(full) } else { skip(&format!("../shared/{path}")) }
 }
 
+/// Whether `python3` has the `modules`.
+pub fn has_python(modules: &str) -> Option<()> {
+    let has = succeeds(Command::new("python3").args(["-c", &format!("import {modules}")]));
+    if has { Some(()) } else { skip(&format!("python3 with {modules}")) }
+}
+
+/// Whether `node` finds the `package` from `tests/multilang`.
+pub fn has_node(package: &str) -> Option<()> {
+    let (mut node, script) = (Command::new("node"), format!("require.resolve('{package}')"));
+    let has = succeeds(node.args(["-e", &script]).current_dir(root().join("tests/multilang")));
+    if has { Some(()) } else { skip("node, or `npm install` in tests/multilang,") }
+}
+
+/// Builds the Maven project in `folder`, and returns its class path.
+pub fn class_path(folder: &str) -> Option<String> {
+    // Two builds would write the same files.
+    static BUILT: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let (project, mut built) = (root().join(folder), BUILT.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+    if !built.iter().any(|done| done == folder) {
+        let mut maven = Command::new("mvn");
+        if !succeeds(maven.args(["--batch-mode", "compile", "dependency:build-classpath"]).current_dir(&project)) {
+            return skip(&format!("Maven with Java 17, or what {folder} needs from it,"));
+        }
+        built.push(folder.to_owned());
+    }
+    let libraries = std::fs::read_to_string(project.join("target/classpath.txt")).unwrap();
+    Some(format!("{}:{libraries}", project.join("target/classes").display()))
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    command.output().is_ok_and(|output| output.status.success())
+}
+
+/// Waits until something `holds`.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never came to hold");
+        std::thread::sleep(Duration::from_millis(1).max(start.elapsed() / 50).min(Duration::from_millis(100)));
+    }
+}
+
 /// Runs a script of `tests/python` with `python3`, if that has the `modules`, and returns what it printed.
 pub fn python(script: &str, modules: &str, arguments: &[&dyn AsRef<OsStr>]) -> Option<String> {
     run_script("python3", script, modules, arguments)
@@ -43,7 +91,7 @@ fn run_script(python: &str, script: &str, modules: &str, arguments: &[&dyn AsRef
         command.args(words).arg("-B");
         command
     };
-    if !command().args(["-c", &format!("import {modules}")]).output().is_ok_and(|output| output.status.success()) {
+    if !succeeds(command().args(["-c", &format!("import {modules}")])) {
         return skip(&format!("python3 with {modules}"));
     }
     let output = command().arg(root().join("tests/python").join(script)).args(arguments).output().unwrap();

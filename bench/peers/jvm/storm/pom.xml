@@ -7,6 +7,17 @@
   </parent>
   <artifactId>storm</artifactId>
   <dependencies>
+    <!-- Later ones lack their parent POM. It is first, because it holds the YAML parser that it needs. -->
+    <dependency>
+      <groupId>org.apache.storm</groupId>
+      <artifactId>flux-core</artifactId>
+      <version>2.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.storm</groupId>
+      <artifactId>flux-wrappers</artifactId>
+      <version>2.4.0</version>
+    </dependency>
     <dependency>
       <groupId>org.apache.storm</groupId>
       <artifactId>storm-server</artifactId>

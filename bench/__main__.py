@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import analysis, conformance, engine, main_job
+from bench import analysis, conformance, engine, main_job, multilang
 from bench.harness import Report
 
 SUITES: dict[str, Callable[[Report], None]] = {
@@ -21,6 +21,7 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "wordcount": engine.word_count,
     "conformance": conformance.against_storm,
     "live": engine.live,
+    "multilang": multilang.word_count,
 }
 
 

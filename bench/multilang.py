@@ -87,10 +87,10 @@ def recordings() -> list[tuple[str, Path]]:
 
 
 def alone(inputs: list[tuple[str, Path]]) -> float:
-    """All children at once, each between two `cat`s and never kept waiting. Their start is not counted."""
+    """All children at once, each fed by a pipe, never kept waiting, and not listened to. Their start is not counted."""
 
     def seconds(lines: str) -> float:
-        script = f'head -n {lines} "$1" | "$2" "$3" "$4" "$5" "$6" 2>/dev/null | cat >/dev/null'
+        script = f'head -n {lines} "$1" | "$2" "$3" "$4" "$5" "$6" >/dev/null 2>&1'
         more, start = [str(messages("wordcount")), os.devnull], time.perf_counter()
         children = [
             subprocess.Popen(["sh", "-c", script, "sh", path, sys.executable, SCRIPT, name, *more])

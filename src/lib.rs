@@ -1,9 +1,12 @@
 //! Gale's command line, with one file for each verb. It parses and prints; the work is in the other crates.
 
+mod attached;
 mod results;
 mod settings;
+mod shipping;
 mod terminal;
 mod text;
+mod topology;
 mod verbs;
 
 use std::io::{ErrorKind, Write};
@@ -13,6 +16,9 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 /// What a program's own components are written with.
 pub use gale_engine as engine;
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 /// A stream engine that finds particle decays in LHCb tracks.
 #[derive(Parser)]
@@ -21,7 +27,7 @@ struct Cli {
     #[command(subcommand)]
     verb: Verb,
     /// A YAML file of settings, with the keys of -c
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Settings")]
+    #[arg(long, global = true, env = "GALE_CONFIG", value_name = "FILE", help_heading = "Settings")]
     config: Option<PathBuf>,
     /// One setting, such as topology.message.timeout.secs=60 (repeatable)
     #[arg(short = 'c', global = true, value_name = "KEY=VALUE", value_parser = settings::pair, help_heading = "Settings")]
@@ -44,10 +50,12 @@ enum Verb {
     Compare(verbs::compare::Args),
     /// Write toy tracks in the ELPACO paper's schema
     Generate(verbs::generate::Args),
-    /// Run a Flux file or a built-in topology in this process
+    /// Run a Flux file or a built-in topology in this process, or with --cluster there
     Run(verbs::run::Args),
     /// Be a multilang bolt in Apache Storm, which runs a selection on each file that it is sent
     Bolt(verbs::bolt::Args),
+    #[command(flatten)]
+    Cluster(verbs::cluster::Verb),
 }
 
 /// The command line was wrong, as opposed to the data or the machine.
@@ -60,7 +68,13 @@ struct Usage(String);
 /// The exit status is 0 if it is done, 1 if it failed and 2 for wrong usage.
 pub fn main(registry: engine::Registry) -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).try_init().ok();
+    // ZooKeeper's client logs each attempt to connect.
+    let levels = Targets::new().with_default(Level::INFO).with_target("zookeeper_client", LevelFilter::OFF);
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    _ = match &cli.verb {
+        Verb::Cluster(verb) if verb.is_daemon() => log.finish().with(levels).try_init(),
+        _ => log.without_time().finish().with(levels).try_init(),
+    };
     let Err(error) = run(cli, registry) else { return ExitCode::SUCCESS };
     // Whoever closed the pipe has read all that they wanted.
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
@@ -75,10 +89,10 @@ pub fn main(registry: engine::Registry) -> ExitCode {
 
 fn run(cli: Cli, registry: engine::Registry) -> anyhow::Result<()> {
     let conf = settings::gather(cli.config.as_deref(), &cli.set)?;
-    let settings = || settings::Settings::new(&conf, None);
+    let settings = || settings::Settings::new(&conf, None, false);
     match cli.verb {
         Verb::Demo(args) => verbs::demo::run(args, settings()?),
-        Verb::Select(args) => verbs::select::run(args, settings()?),
+        Verb::Select(args) => verbs::select::run(args, &conf),
         Verb::Selections(args) => verbs::selections::run(args),
         Verb::Merge(args) => verbs::merge::run(args, settings()?),
         Verb::Compare(args) => verbs::compare::run(args),
@@ -86,5 +100,6 @@ fn run(cli: Cli, registry: engine::Registry) -> anyhow::Result<()> {
         Verb::Run(args) => verbs::run::run(args, conf, registry),
         Verb::Bolt(args) => verbs::bolt::run(args, settings()?),
         Verb::Generate(args) => verbs::generate::run(args),
+        Verb::Cluster(verb) => verb.run(conf, registry),
     }
 }

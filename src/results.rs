@@ -2,6 +2,7 @@
 
 use gale_elpaco::{Destination, PreparedJob, SelectionSpec, Summary};
 
+use crate::attached::{self, Venue};
 use crate::terminal::{self, Progress};
 use crate::text;
 
@@ -9,6 +10,8 @@ use crate::text;
 pub(crate) struct Presentation {
     pub json: bool,
     pub report: Option<Destination>,
+    /// If it runs on a cluster.
+    pub venue: Option<Venue>,
 }
 
 /// The page, and then the plot of each selection.
@@ -35,7 +38,7 @@ impl Presentation {
             );
         }
         let mut progress = Progress::new("rows")?;
-        let mut summary = job.run(|now| {
+        let mut summary = attached::run_job(job, self.venue, |now| {
             if let Some(results) = now.results {
                 progress.say(&text::summary::one_line(results), self.json);
                 write_report(&mut report, results).unwrap_or_else(|error| tracing::warn!("{error}"));

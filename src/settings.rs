@@ -17,10 +17,14 @@ const SYSTEM_PREFIXES: [&str; 7] = ["gale.", "topology.", "storm.", "nimbus.", "
 /// A key that is this like a known one is taken for a slip.
 const SLIP_LIKENESS: f64 = 0.8;
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub engine: Config,
     pub select: Limits,
     pub reference: gale_reference::Options,
+    pub cluster: gale_cluster::Settings,
+    pub placement: gale_cluster::Placement,
+    given: Conf,
 }
 
 /// Parses `NAME=VALUE`.
@@ -31,7 +35,8 @@ pub(crate) fn pair(text: &str) -> Result<(String, String), String> {
 
 /// Those of the command line.
 pub(crate) fn gather(file: Option<&Path>, overrides: &[(String, String)]) -> anyhow::Result<Conf> {
-    let mut conf = file.map(read).transpose()?.unwrap_or_default();
+    let mut conf =
+        file.map(|file| read::<Conf>(file, "write one `key: value` on each line")).transpose()?.unwrap_or_default();
     for (key, value) in overrides {
         // As in Storm, a value is JSON if it can be, and else text.
         conf.insert(key.clone(), serde_json::from_str(value).unwrap_or_else(|_| value.as_str().into()));
@@ -39,11 +44,12 @@ pub(crate) fn gather(file: Option<&Path>, overrides: &[(String, String)]) -> any
     Ok(conf)
 }
 
-fn read(path: &Path) -> anyhow::Result<Conf> {
+/// A YAML file, which may be empty.
+pub(crate) fn read<T: Default + DeserializeOwned>(path: &Path, way_out: &str) -> anyhow::Result<T> {
     let read = || {
         let map: Option<_> = serde_saphyr::from_reader(File::open(path)?).map_err(|error| {
             let problem = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            anyhow!("{problem}; write one `key: value` on each line")
+            anyhow!("{problem}; {way_out}")
         })?;
         anyhow::Ok(map.unwrap_or_default())
     };
@@ -104,15 +110,31 @@ impl Reader<'_> {
 
 impl Settings {
     /// `conf` includes the settings of the Flux file, if there is one.
-    pub fn new(conf: &Conf, flux: Option<&Flux>) -> anyhow::Result<Self> {
+    pub fn new(conf: &Conf, flux: Option<&Flux>, is_for_cluster: bool) -> anyhow::Result<Self> {
         let conf = conf.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         let mut reader = Reader { conf, flux, known: Vec::new() };
-        let (engine, select) = (reader.section()?, reader.section()?);
+        let (engine, select, cluster) = (reader.section()?, reader.section()?, reader.section()?);
+        let (before, placement) = (reader.known.len(), reader.section()?);
+        for key in reader.known[before..].iter().filter(|&key| !is_for_cluster && reader.conf.contains_key(key)) {
+            tracing::warn!("{}", reader.error(key, format!("the setting {key} has no effect without a cluster")));
+        }
         let reference = if flux.is_none() { reader.section()? } else { Default::default() };
         if let Some(flux) = flux {
             reader.section::<gale_flux::Options>()?;
             flux.has_children().then(|| reader.section::<gale_multilang::Options>()).transpose()?;
         }
-        reader.report_unknown_keys().map(|()| Self { engine, select, reference })
+        reader.report_unknown_keys().map(|()| Self {
+            engine,
+            select,
+            reference,
+            cluster,
+            placement,
+            given: reader.conf,
+        })
+    }
+
+    /// Whether the user has set `key`.
+    pub fn has(&self, key: &str) -> bool {
+        self.given.contains_key(key)
     }
 }

@@ -18,25 +18,12 @@ pub(crate) struct Progress {
     unit: &'static str,
     started: Instant,
     bar: Option<ProgressBar>,
-    interrupted: Arc<AtomicBool>,
+    is_interrupted: Box<dyn Fn() -> bool>,
 }
 
 impl Progress {
     pub fn new(unit: &'static str) -> anyhow::Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            // A second signal ends the process at once, in case the first finds it stuck in a read.
-            signal_hook::flag::register_conditional_shutdown(signal, 1, interrupted.clone())?;
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
-        // Batch systems send these shortly before they kill a job. Under nohup, a hang-up must stay ignored.
-        for signal in [SIGUSR1, SIGUSR2, SIGXCPU].into_iter().chain(Some(SIGHUP).filter(|&signal| !is_ignored(signal)))
-        {
-            signal_hook::flag::register(signal, interrupted.clone())?;
-        }
-        // With a handler, a limit on file sizes fails the write, where it would kill the process.
-        signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-        Ok(Self { unit, started: Instant::now(), bar: None, interrupted })
+        Ok(Self { unit, started: Instant::now(), bar: None, is_interrupted: Box::new(interruption()?) })
     }
 
     /// Shows `done` of `total`, and says whether to stop.
@@ -69,8 +56,25 @@ impl Progress {
                 bar.set_position(done);
             }
         }
-        if self.interrupted.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if (self.is_interrupted)() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
+}
+
+/// Tells whether the user, or a batch system, has asked this process to stop.
+pub(crate) fn interruption() -> anyhow::Result<impl Fn() -> bool> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        // A second signal ends the process at once, in case the first finds it stuck in a read.
+        signal_hook::flag::register_conditional_shutdown(signal, 1, interrupted.clone())?;
+        signal_hook::flag::register(signal, interrupted.clone())?;
+    }
+    // Batch systems send these shortly before they kill a job. Under nohup, a hang-up must stay ignored.
+    for signal in [SIGUSR1, SIGUSR2, SIGXCPU].into_iter().chain(Some(SIGHUP).filter(|&signal| !is_ignored(signal))) {
+        signal_hook::flag::register(signal, interrupted.clone())?;
+    }
+    // With a handler, a limit on file sizes fails the write, where it would kill the process.
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+    Ok(move || interrupted.load(Ordering::Relaxed))
 }
 
 fn is_ignored(signal: i32) -> bool {

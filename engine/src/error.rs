@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 /// Why a topology did not start, or did not reach its end.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Error {
     /// The topology or its configuration is wrong. Nothing was run.
     #[error("{0}")]
@@ -18,6 +19,9 @@ pub enum Error {
         /// See [`ComponentError::about`].
         subject: Option<u64>,
     },
+    /// Keyed state cannot be stored. All that was acked has been.
+    #[error("{0}")]
+    Checkpoint(String),
 }
 
 /// What a component's methods return.

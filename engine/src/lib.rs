@@ -4,7 +4,7 @@
 //! on one thread per core, with Storm's at-least-once acking and back-pressure that is bounded in bytes.
 //!
 //! Invariant: this crate knows nothing of physics, file formats, sockets or async runtimes. It reaches time through
-//! [`Clock`] and other tasks through one transport trait.
+//! [`Clock`] and other workers through [`remote::Network`].
 #![doc = include_str!("../../docs/topologies.md")]
 
 mod acking;
@@ -19,6 +19,7 @@ mod metrics;
 mod operator;
 mod output;
 mod registry;
+pub mod remote;
 mod route;
 mod runtime;
 mod state;
@@ -40,7 +41,7 @@ pub use metrics::{ComponentMetrics, Counter, Counts, Distribution, Gauge, Metric
 pub use operator::Window;
 pub use output::{Emit, Output, SpoutEmit, SpoutOutput, Stream};
 pub use registry::{Make, Registry};
-pub use runtime::Run;
+pub use runtime::{Drain, Run};
 pub use state::{Key, States};
 pub use topology::{
     Component, DEFAULT_STREAM, EventTime, Extent, Grouping, Kind, Resources, StreamSchema, Subscription, Topology,

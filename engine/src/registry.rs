@@ -134,6 +134,11 @@ impl Registry {
         self.groupings.contains_key(class)
     }
 
+    /// Whether it has any.
+    pub fn has_groupings(&self) -> bool {
+        !self.groupings.is_empty()
+    }
+
     /// Registers all that `other` has.
     pub fn extend(&mut self, other: Self) -> &mut Self {
         self.spouts.extend(other.spouts);
@@ -192,11 +197,13 @@ impl Registry {
         }
     }
 
-    pub(crate) fn is_keyed(&self, component: &Component) -> bool {
+    /// Whether the engine keeps the component's state, by key.
+    pub fn is_keyed(&self, component: &Component) -> bool {
         component.kind == Kind::Bolt && matches!(self.bolts.get(&component.class), Some(BoltClass::Keyed(_)))
     }
 
-    pub(crate) fn is_elastic(&self, component: &Component) -> bool {
+    /// Whether the number of the component's tasks can change while it runs.
+    pub fn is_elastic(&self, component: &Component) -> bool {
         let is_plain = component.kind == Kind::Bolt
             && matches!(self.bolts.get(&component.class), Some(BoltClass::Plain(_) | BoltClass::Batch(_)));
         let is_stateless = is_plain && !component.inputs.iter().any(|input| input.grouping.partitions());

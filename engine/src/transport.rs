@@ -5,6 +5,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use crate::acking::{Anchor, Lineage, Report};
+use crate::topology::Edge;
 use crate::{Batch, TaskId};
 
 /// A batch on its way to one task.
@@ -86,11 +87,16 @@ pub(crate) enum Fill {
 pub(crate) struct Members {
     pub epoch: u64,
     pub tasks: Vec<TaskId>,
+    /// The indexes of those that a shuffle chooses among. Others are in workers that feed them by themselves.
+    pub near: Vec<usize>,
 }
 
 pub(crate) trait Transport: Send + Sync {
     /// Waits for a change of the members to end, if one is under way.
-    fn members(&self, component: usize) -> Members;
+    fn members(&self, sender: TaskId, edge: &Edge) -> Members;
+
+    /// A task's position among its component's.
+    fn index_of(&self, task: TaskId) -> usize;
 
     /// Never blocks and never drops. Heeding the answer is what bounds memory. A message that was routed in an earlier
     /// `epoch` comes back, to be routed again.

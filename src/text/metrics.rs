@@ -1,8 +1,8 @@
 //! A run's metrics as a table.
 
-use gale_engine::{ComponentMetrics, Kind, Metric, Quantiles, Snapshot};
+use gale_engine::{ComponentMetrics, Counts, Kind, Metric, Quantiles, Snapshot};
 
-use super::{count, table};
+use super::{count, table, words};
 
 pub(crate) fn describe(name: &str, Snapshot { seconds, components }: &Snapshot) -> String {
     let header = ["component", "executors", "emitted", "executed", "acked", "failed", "tuples/s", "busy", "latency"];
@@ -35,4 +35,29 @@ pub(crate) fn describe(name: &str, Snapshot { seconds, components }: &Snapshot) 
     });
     let rows = [header.map(String::from).to_vec()].into_iter().chain(components.iter().map(row));
     format!("Ran {name} for {seconds:.2} s\n\n{}\n{}", table(rows, 1), table(own, 3))
+}
+
+/// What has happened in each second since the `last` snapshot, or else since the start.
+pub(crate) fn rates(now: &Snapshot, last: Option<&Snapshot>) -> String {
+    let last = last.filter(|last| last.seconds < now.seconds);
+    let seconds = now.seconds - last.map_or(0.0, |last| last.seconds);
+    let row = |ComponentMetrics { id, parallelism, counts, .. }: &_| {
+        let before = last.and_then(|last| last.component(id)).map(|before| before.counts).unwrap_or_default();
+        let totals =
+            |counts: &Counts| [counts.emitted, counts.executed, counts.acked, counts.failed, counts.wire_bytes];
+        // A worker that has been replaced counts from zero again.
+        let rates = totals(counts)
+            .into_iter()
+            .zip(totals(&before))
+            .map(|(now, before)| (now.saturating_sub(before) as f64 / seconds) as u64);
+        let busy = 100.0 * (counts.busy_seconds - before.busy_seconds).max(0.0) / seconds / *parallelism as f64;
+        [id.clone()]
+            .into_iter()
+            .chain([*parallelism as u64].into_iter().chain(rates).map(count))
+            .chain([format!("{busy:.0}%")])
+            .collect()
+    };
+    let header =
+        words(["component", "executors", "emitted/s", "executed/s", "acked/s", "failed/s", "bytes sent/s", "busy"]);
+    table([header].into_iter().chain(now.components.iter().map(row)), 1)
 }

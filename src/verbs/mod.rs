@@ -1,6 +1,7 @@
 //! One file for each verb, and the options that several share.
 
 pub(crate) mod bolt;
+pub(crate) mod cluster;
 pub(crate) mod compare;
 pub(crate) mod demo;
 pub(crate) mod generate;
@@ -24,23 +25,23 @@ use crate::settings::{Settings, pair};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engine")]
 pub(crate) struct EngineArgs {
-    /// Threads that run the topology [default: one for each core]
+    /// Threads that run the topology [default: one for each core; on a cluster, in each worker]
     #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    pub threads: Option<NonZeroUsize>,
     /// The parallelism of one component (repeatable)
     #[arg(long, value_name = "COMPONENT=N", value_parser = tasks)]
-    parallelism: Vec<(String, usize)>,
+    pub parallelism: Vec<(String, usize)>,
 }
 
 impl EngineArgs {
     /// `job` with these options and the `settings`.
-    fn configure(self, job: Job, settings: Settings) -> Job {
+    pub fn configure(self, job: Job, settings: Settings) -> Job {
         let config = gale_engine::Config { threads: self.threads.or(settings.engine.threads), ..settings.engine };
         Job { config, limits: settings.select, parallelism: self.parallelism, ..job }
     }
 }
 
-fn tasks(text: &str) -> Result<(String, usize), String> {
+pub(crate) fn tasks(text: &str) -> Result<(String, usize), String> {
     let (component, tasks) = pair(text)?;
     Ok((component, tasks.parse().map_err(|_| format!("{tasks:?} is not a number of tasks"))?))
 }
@@ -156,6 +157,9 @@ impl OutputArgs {
     fn into_job(self) -> (Job, Presentation) {
         let [out, skim, report] =
             [self.out, self.skim, self.report.clone()].map(|path| path.map(|path| self.write.destination(path)));
-        (Job { out, skim, report: self.report, ..Job::default() }, Presentation { json: self.json, report })
+        (
+            Job { out, skim, report: self.report, ..Job::default() },
+            Presentation { json: self.json, report, venue: None },
+        )
     }
 }

@@ -1,26 +1,23 @@
-//! `gale run`: a topology in this process.
+//! `gale run`: a topology in this process, or on a cluster while this process waits.
 
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use gale_elpaco::PreparedJob;
 use gale_engine::{Kind, Registry, Run, Snapshot, Topology};
-use gale_flux::{Built, Conf, Flux, Substitutions, Surroundings};
+use gale_flux::{Built, Conf};
 
-use super::EngineArgs;
-use crate::settings::Settings;
+use crate::attached::{self, Venue};
+use crate::shipping::{ProgramArgs, Shipment};
 use crate::terminal::{self, Progress};
 use crate::text;
+use crate::topology::{Loaded, TopologyArgs};
 
 /// How often the run is looked at.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
-#[command(after_help = format!("Built-in topologies:\n  {}", gale_reference::NAMES.join(", ")))]
 pub(crate) struct Args {
-    /// A Flux file, or the name of a built-in topology
-    topology: PathBuf,
     /// Stop the spouts after this long, such as 10s or 2min, and drain [default: when they end, or at Ctrl-C]
     #[arg(long, value_parser = humantime::parse_duration)]
     duration: Option<Duration>,
@@ -30,48 +27,24 @@ pub(crate) struct Args {
     /// Print the metrics, or with --dry-run the topology, as one JSON object
     #[arg(long)]
     json: bool,
-    /// A Java properties file with the values of ${key}
-    #[arg(long, short, value_name = "FILE", help_heading = "Flux")]
-    filter: Option<PathBuf>,
-    /// Take the value of ${ENV-NAME} from the environment
-    #[arg(long, short, help_heading = "Flux")]
-    env_filter: bool,
-    /// Where child processes run [default: resources/ beside the file, or else the file's folder]
-    #[arg(long, value_name = "DIR", help_heading = "Flux")]
-    resources: Option<PathBuf>,
+    /// Run it on the cluster of --config, and wait for it
+    #[arg(long)]
+    cluster: bool,
     #[command(flatten)]
-    engine: EngineArgs,
+    topology: TopologyArgs,
+    #[command(flatten)]
+    program: ProgramArgs,
 }
 
-fn is_built_in(name: &Path) -> bool {
-    name.extension().is_none() && !name.is_file() && name.components().count() == 1
-}
-
-fn build(args: &Args, mut conf: Conf, own: Registry) -> anyhow::Result<Built> {
-    let mut registry = Registry::default();
-    gale_reference::register(&mut registry);
-    registry.extend(own);
-    conf.extend(args.engine.threads.map(|threads| ("gale.threads".to_owned(), threads.get().into())));
-    if is_built_in(&args.topology) {
-        let Settings { engine, reference, .. } = Settings::new(&conf, None)?;
-        let topology = gale_reference::topology(&args.topology.to_string_lossy(), engine, &reference)?;
-        return Ok(Built::Plain(Box::new((topology, registry))));
-    }
-    let flux = Flux::read(&args.topology, &Substitutions::new(args.filter.as_deref(), args.env_filter)?)?;
-    let conf = flux.conf().into_iter().chain(conf).collect();
-    let Settings { engine, select: limits, .. } = Settings::new(&conf, Some(&flux))?;
-    Ok(flux.build(Surroundings { conf, engine, limits, resources: args.resources.clone(), registry })?)
-}
-
-pub(crate) fn run(args: Args, conf: Conf, registry: Registry) -> anyhow::Result<()> {
-    let mut built = build(&args, conf, registry)?;
+pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
+    let programs = args.program.programs(&own)?;
+    let Loaded { mut built, settings, per_thread, secrets } = args.topology.load(conf, own, args.cluster)?;
     let topology = built.topology();
-    for (component, executors) in &args.engine.parallelism {
-        topology.component_mut(component)?.parallelism(*executors);
-    }
     if args.dry_run {
-        topology.validate()?;
-        return terminal::print(topology, args.json, text::graph::describe);
+        let hide = |text: String| gale_cluster::redact(&text, &secrets);
+        let mut json = serde_json::to_value(&topology)?;
+        gale_cluster::redact_values(&mut json, &secrets);
+        return terminal::print(&json, args.json, |_| hide(text::graph::describe(topology)));
     }
     // A sink on standard output has that to itself.
     let is_piped =
@@ -79,11 +52,29 @@ pub(crate) fn run(args: Args, conf: Conf, registry: Registry) -> anyhow::Result<
     let name = topology.name.clone();
     let (json, text) = match built {
         Built::Plain(plain) => {
-            let snapshot = run_plain(plain.0, &plain.1, args.duration)?;
+            let (topology, registry) = *plain;
+            let snapshot = if args.cluster {
+                let shipment = Shipment {
+                    topology,
+                    registry: &registry,
+                    settings: &settings,
+                    per_thread,
+                    secrets,
+                    share: None,
+                    programs,
+                };
+                run_on_cluster(shipment, args.duration)?
+            } else {
+                run_plain(topology, &registry, args.duration)?
+            };
             (serde_json::to_value(&snapshot)?, text::metrics::describe(&name, &snapshot))
         }
         Built::Job(job) => {
-            let summary = run_job(*job, args.duration)?;
+            let summary = run_job(
+                *job,
+                args.cluster.then_some(Venue { settings, per_thread, secrets, programs }),
+                args.duration,
+            )?;
             let snapshot = Snapshot { seconds: summary.seconds, components: summary.components.clone() };
             (
                 serde_json::to_value(&summary)?,
@@ -102,6 +93,18 @@ pub(crate) fn run(args: Args, conf: Conf, registry: Registry) -> anyhow::Result<
     terminal::print(&json, args.json, |_| text)
 }
 
+fn emitted(snapshot: &Snapshot) -> u64 {
+    snapshot.components.iter().filter(|component| component.kind == Kind::Spout).map(|spout| spout.counts.emitted).sum()
+}
+
+fn run_on_cluster(shipment: Shipment, duration: Option<Duration>) -> anyhow::Result<Snapshot> {
+    let mut progress = Progress::new("tuples")?;
+    attached::run_plain(shipment, |elapsed, view| match duration {
+        Some(duration) if elapsed >= duration => ControlFlow::Break(()),
+        _ => progress.count(|| view.metrics.as_ref().map_or(0, emitted)),
+    })
+}
+
 fn run_plain(topology: Topology, registry: &Registry, duration: Option<Duration>) -> anyhow::Result<Snapshot> {
     // Small batches gain nothing from huge pages, which would add half to a long run's memory. If refused, they stay.
     _ = rustix::thread::disable_transparent_huge_pages(true);
@@ -109,10 +112,7 @@ fn run_plain(topology: Topology, registry: &Registry, duration: Option<Duration>
     let (mut run, started) = (Run::start(topology, registry)?, Instant::now());
     loop {
         let left = duration.map(|duration| duration.saturating_sub(started.elapsed()));
-        let spouts = || run.snapshot().components.into_iter().filter(|component| component.kind == Kind::Spout);
-        if progress.count(|| spouts().map(|spout| spout.counts.emitted).sum()).is_break()
-            || left == Some(Duration::ZERO)
-        {
+        if progress.count(|| emitted(&run.snapshot())).is_break() || left == Some(Duration::ZERO) {
             run.finish();
             return Ok(run.wait()?);
         }
@@ -122,8 +122,8 @@ fn run_plain(topology: Topology, registry: &Registry, duration: Option<Duration>
     }
 }
 
-fn run_job(job: PreparedJob, duration: Option<Duration>) -> anyhow::Result<gale_elpaco::Summary> {
+fn run_job(job: PreparedJob, venue: Option<Venue>, duration: Option<Duration>) -> anyhow::Result<gale_elpaco::Summary> {
     let (mut progress, started) = (Progress::new("rows")?, Instant::now());
     let is_over = || duration.is_some_and(|duration| started.elapsed() >= duration);
-    Ok(job.run(|now| if is_over() { ControlFlow::Break(()) } else { progress.count(|| now.done) })?)
+    attached::run_job(job, venue, |now| if is_over() { ControlFlow::Break(()) } else { progress.count(|| now.done) })
 }

@@ -6,6 +6,8 @@ use clap::ValueEnum;
 use gale_elpaco::{Job, Selections, Shard, Wiring};
 
 use super::{EngineArgs, InputArgs, OutputArgs};
+use crate::attached::Venue;
+use crate::results::Presentation;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -40,6 +42,9 @@ pub(crate) struct Args {
     /// How tracks reach group-events; the results are the same
     #[arg(long, default_value = "local")]
     wiring: WiringArg,
+    /// Read the files on the cluster of --config. The results are the same, and this process writes them
+    #[arg(long)]
+    cluster: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -55,7 +60,8 @@ fn cut(text: &str) -> Result<(String, String), String> {
     Ok((particle.trim().to_owned(), cut.trim().to_owned()))
 }
 
-pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
+pub(crate) fn run(args: Args, conf: &gale_flux::Conf) -> anyhow::Result<()> {
+    let settings = Settings::new(conf, None, args.cluster)?;
     let Args { inputs, watch: watches, shard, checkpoint, .. } = args;
     let (mut selections, (job, presentation)) = (Selections::find(&args.selection)?, args.output.into_job());
     args.cut.iter().for_each(|(particle, cut)| selections.add_cut(particle, cut));
@@ -65,5 +71,12 @@ pub(crate) fn run(args: Args, settings: Settings) -> anyhow::Result<()> {
         WiringArg::Paper => Wiring::Paper,
     };
     let job = Job { selections, inputs, watches, shard, checkpoint, wiring, ..job };
-    presentation.run(args.engine.configure(job, settings).prepare()?)
+    let job = args.engine.configure(job, settings.clone()).prepare()?;
+    let venue = args.cluster.then(|| Venue {
+        settings,
+        per_thread: job.per_thread(),
+        secrets: Vec::new(),
+        programs: Vec::new(),
+    });
+    Presentation { venue, ..presentation }.run(job)
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use gale_test_support::{has_python, root};
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, GALE, Running, component};
+use crate::harness::{Folder, GALE, Running, component, own_components};
 
 const WORDS: &str = "name: words
 config:
@@ -181,16 +181,10 @@ streams:
     assert!((mean - expected["mean_mass"].as_f64().unwrap()).abs() < 1e-3, "{mean}");
 }
 
-/// `cargo test` builds the examples, unless it is told to build one test alone.
 #[test]
 fn a_program_with_its_own_bolt_has_the_same_command_line() {
-    let program = std::path::Path::new(GALE).with_file_name("examples/own_components");
-    let Some(program) =
-        program.to_str().filter(|_| program.exists()).or_else(|| gale_test_support::skip("the built example"))
-    else {
-        return;
-    };
-    let mut running = Folder::new().start(program, &["run", root().join("examples/shout.yaml").to_str().unwrap()]);
+    let Some(program) = own_components() else { return };
+    let mut running = Folder::new().start(&program, &["run", root().join("examples/shout.yaml").to_str().unwrap()]);
     running.child.stdin.as_ref().unwrap().write_all("größe\n".as_bytes()).unwrap();
     assert!(running.wait().success());
     assert_eq!(running.output(), "GRÖSSE!\n");

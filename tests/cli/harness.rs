@@ -169,5 +169,20 @@ pub fn check_refusal(output: &Output, status: i32, words: &[&str]) {
 }
 
 pub fn signal(child: &Child, name: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", child.id())]).status().unwrap().success());
+    assert!(signal_id(child.id(), name));
+}
+
+/// Returns whether there was such a process.
+pub fn signal_id(id: impl std::fmt::Display, name: &str) -> bool {
+    Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).output().unwrap().status.success()
+}
+
+/// `cargo test` builds the examples, unless it is told to build one test alone.
+pub fn own_components() -> Option<String> {
+    let program = Path::new(GALE).with_file_name("examples/own_components");
+    program
+        .to_str()
+        .filter(|_| program.exists())
+        .map(str::to_owned)
+        .or_else(|| gale_test_support::skip("the built example"))
 }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod bolt;
 mod children;
+mod cluster;
 mod connectors;
 mod flux;
 mod formats;

@@ -9,7 +9,7 @@ use super::Anchor;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Lineage {
     /// Each span's first tuple and first anchor. The first span starts at 0, and none is empty.
-    spans: Vec<(u32, u32)>,
+    pub spans: Vec<[u32; 2]>,
     pub anchors: Vec<Anchor>,
 }
 
@@ -26,12 +26,12 @@ impl Lineage {
     /// Starts a span at this tuple. The anchors that are pushed next are its.
     #[inline(always)]
     pub fn begin_span(&mut self, tuple: usize) {
-        self.spans.push((tuple as u32, self.anchors.len() as u32));
+        self.spans.push([tuple as u32, self.anchors.len() as u32]);
     }
 
     #[inline(always)]
     fn first_anchor(&self, span: usize) -> usize {
-        self.spans.get(span).map_or(self.anchors.len(), |span| span.1 as usize)
+        self.spans.get(span).map_or(self.anchors.len(), |span| span[1] as usize)
     }
 
     #[inline(always)]
@@ -42,16 +42,16 @@ impl Lineage {
     /// The tuple after a span. The last span has no end.
     #[inline(always)]
     pub fn end_of(&self, span: usize) -> usize {
-        self.spans.get(span + 1).map_or(usize::MAX, |span| span.0 as usize)
+        self.spans.get(span + 1).map_or(usize::MAX, |span| span[0] as usize)
     }
 
     pub fn span_of(&self, tuple: usize) -> usize {
-        self.spans.partition_point(|span| span.0 as usize <= tuple).saturating_sub(1)
+        self.spans.partition_point(|span| span[0] as usize <= tuple).saturating_sub(1)
     }
 
     pub fn span_of_each(&self, tuples: usize) -> Vec<u32> {
         let (mut spans, mut span) = (vec![0; tuples], 0);
-        self.spans.iter().skip(1).for_each(|&(first, _)| spans[first as usize] = 1);
+        self.spans.iter().skip(1).for_each(|&[first, _]| spans[first as usize] = 1);
         for starts in &mut spans {
             span += *starts;
             *starts = span;
@@ -65,6 +65,6 @@ impl Lineage {
     }
 
     pub fn bytes(&self) -> usize {
-        self.spans.capacity() * size_of::<(u32, u32)>() + self.anchors.capacity() * size_of::<Anchor>()
+        self.spans.capacity() * size_of::<[u32; 2]>() + self.anchors.capacity() * size_of::<Anchor>()
     }
 }

@@ -12,6 +12,7 @@ mod report;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 pub(crate) use self::lineage::Lineage;
@@ -23,7 +24,7 @@ use crate::TaskId;
 pub type MessageId = u64;
 
 /// Names a tree: the spout's task, and the tree's position in that task's sequence.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Root(u64);
 
 impl Root {
@@ -58,6 +59,14 @@ impl Anchor {
     pub fn random(root: Root, edges: &mut fastrand::Rng) -> Self {
         Self { root, edge: edges.u64(..).max(1) }
     }
+
+    pub fn into_words(self) -> [u64; 2] {
+        [self.root.0, self.edge]
+    }
+
+    pub fn from_words([root, edge]: [u64; 2]) -> Self {
+        Self { root: Root(root), edge }
+    }
 }
 
 /// Input that a bolt has taken over, to ack or fail later. If it is dropped, its trees time out.
@@ -86,7 +95,7 @@ impl Held {
 }
 
 /// Why a tree failed.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Failure {
     /// A bolt failed one of its tuples, or panicked on it.
     Failed {
@@ -100,6 +109,11 @@ pub enum Failure {
         /// The bolt that held one of its tuples, or in whose queue one still was.
         held_by: Option<Arc<str>>,
     },
+    /// Some of its tuples or acks may have been lost between workers.
+    Lost {
+        /// What happened.
+        reason: Arc<str>,
+    },
 }
 
 impl fmt::Display for Failure {
@@ -108,6 +122,7 @@ impl fmt::Display for Failure {
             Self::Failed { component, reason } => write!(f, "{component} failed it: {reason}"),
             Self::TimedOut { held_by: Some(component) } => write!(f, "it timed out in {component}"),
             Self::TimedOut { held_by: None } => write!(f, "it timed out"),
+            Self::Lost { reason } => f.write_str(reason),
         }
     }
 }

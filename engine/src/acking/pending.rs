@@ -40,7 +40,8 @@ impl Pending {
     pub fn new(task: TaskId) -> Self {
         Self {
             task,
-            front: 0,
+            // News of the trees that this task had in another worker must not touch these.
+            front: fastrand::u64(..=Root::SEQUENCE_MASK),
             ring: VecDeque::new(),
             stragglers: BTreeMap::new(),
             open: 0,

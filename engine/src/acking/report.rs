@@ -5,8 +5,9 @@ use crate::TaskId;
 use crate::transport::Transport;
 
 /// What a task has to tell one spout task about its trees.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Report {
+    #[serde(skip)]
     pub edges: Vec<Anchor>,
     pub failures: Vec<(Root, Failure)>,
     /// Trees whose timeout starts anew.
@@ -15,6 +16,8 @@ pub(crate) struct Report {
     pub holds: Vec<(Root, TaskId, i32)>,
     /// A task has lost all that it held.
     pub crashes: Vec<(TaskId, Failure)>,
+    /// Any tree may have lost a part.
+    pub lost: Option<Failure>,
 }
 
 impl Report {
@@ -32,6 +35,7 @@ impl Report {
             && self.resets.is_empty()
             && self.holds.is_empty()
             && self.crashes.is_empty()
+            && self.lost.is_none()
     }
 
     /// Moves everything in `other` to the end of this report.
@@ -44,6 +48,7 @@ impl Report {
         self.resets.append(&mut other.resets);
         self.holds.append(&mut other.holds);
         self.crashes.append(&mut other.crashes);
+        self.lost = other.lost.take().or(self.lost.take());
     }
 }
 

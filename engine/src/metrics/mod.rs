@@ -24,6 +24,8 @@ pub struct Counts {
     pub acked: u64,
     /// Tuples that a bolt failed, or that a spout was told have failed.
     pub failed: u64,
+    /// The bytes that its tuples took on their way to other workers.
+    pub wire_bytes: u64,
     /// Times that the component was constructed anew after a panic or an error.
     pub restarts: u64,
     /// Time spent running.
@@ -41,6 +43,7 @@ impl AddAssign for Counts {
         self.executed += other.executed;
         self.acked += other.acked;
         self.failed += other.failed;
+        self.wire_bytes += other.wire_bytes;
         self.restarts += other.restarts;
         self.busy_seconds += other.busy_seconds;
         self.wait_seconds += other.wait_seconds;
@@ -90,6 +93,19 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Those of two workers of one topology together.
+    pub fn merge(mut self, other: Self) -> Self {
+        for (ours, theirs) in self.components.iter_mut().zip(other.components) {
+            ours.counts += theirs.counts;
+            ours.tasks.extend(theirs.tasks);
+            ours.tasks.sort_by_key(|task| task.id);
+            for (name, metric) in theirs.metrics {
+                ours.metrics.entry(name).and_modify(|known| *known = known.merge(metric)).or_insert(metric);
+            }
+        }
+        Self { seconds: self.seconds.max(other.seconds), ..self }
+    }
+
     /// The component called `id`.
     pub fn component(&self, id: &str) -> Option<&ComponentMetrics> {
         self.components.iter().find(|component| component.id == id)

@@ -65,6 +65,25 @@ pub enum Metric {
     Quantiles(Quantiles),
 }
 
+impl Metric {
+    /// Quantiles cannot be added, so each is the higher of the two, which bounds the true one.
+    pub(super) fn merge(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Count(a), Self::Count(b)) => Self::Count(a + b),
+            (Self::Level(a), Self::Level(b)) => Self::Level(a + b),
+            (Self::Quantiles(a), Self::Quantiles(b)) => Self::Quantiles(Quantiles {
+                count: a.count + b.count,
+                mean: (a.mean * a.count as f64 + b.mean * b.count as f64) / (a.count + b.count).max(1) as f64,
+                p50: a.p50.max(b.p50),
+                p99: a.p99.max(b.p99),
+                p999: a.p999.max(b.p999),
+                max: a.max.max(b.max),
+            }),
+            _ => self,
+        }
+    }
+}
+
 /// A summary of a [`Distribution`].
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]

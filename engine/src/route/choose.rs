@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::data::hash;
 use crate::topology::Edge;
+use crate::transport::Members;
 use crate::{Batch, CustomGrouping, Grouping, TaskId, ValueRef};
 
 pub(crate) enum Chooser {
@@ -16,6 +17,7 @@ pub(crate) enum Chooser {
     /// With the tuples that this task has sent to each target.
     PartialKey(Vec<u64>),
     Direct,
+    Origin,
     Custom(Box<dyn CustomGrouping>, Vec<TaskId>),
 }
 
@@ -30,6 +32,7 @@ impl Chooser {
             Grouping::All => Self::All,
             Grouping::PartialKey(_) => Self::PartialKey(Vec::new()),
             Grouping::Direct => Self::Direct,
+            Grouping::Origin => Self::Origin,
             Grouping::Custom { .. } => Self::Custom(custom.expect("the registry was asked"), Vec::new()),
         }
     }
@@ -40,12 +43,13 @@ impl Chooser {
         matches!(self, Self::LeastLoaded | Self::First | Self::Key)
     }
 
-    /// Adds the indexes of the `targets` that get a tuple to `chosen`. `direct` is the task that the emitter named.
+    /// Adds the indexes of the `members` that get a tuple to `chosen`. `direct` is the task that the emitter named, or
+    /// that is at the tuple's origin.
     pub fn choose(
         &mut self,
         values: &[ValueRef],
         edge: &Edge,
-        targets: &[TaskId],
+        Members { tasks: targets, near, .. }: &Members,
         direct: Option<TaskId>,
         chosen: &mut Vec<usize>,
     ) {
@@ -53,8 +57,8 @@ impl Chooser {
         match self {
             Self::LeastLoaded | Self::First | Self::Key => chosen.push(0),
             Self::InTurn(turn) => {
-                *turn = (*turn % count + 1) % count;
-                chosen.push(*turn);
+                *turn = (*turn % near.len() + 1) % near.len();
+                chosen.push(near[*turn]);
             }
             Self::Random => chosen.push(fastrand::usize(..count)),
             Self::All => chosen.extend(0..count),
@@ -67,7 +71,7 @@ impl Chooser {
                 sent[target] += 1;
                 chosen.push(target);
             }
-            Self::Direct => chosen.extend(direct.and_then(|task| targets.binary_search(&task).ok())),
+            Self::Direct | Self::Origin => chosen.extend(direct.and_then(|task| targets.binary_search(&task).ok())),
             Self::Custom(grouping, tasks) => {
                 tasks.clear();
                 grouping.choose(values, targets, tasks);
@@ -86,9 +90,10 @@ impl Chooser {
         &mut self,
         batch: &Batch,
         edge: &Edge,
-        targets: &[TaskId],
+        members: &Members,
         direct: Option<TaskId>,
     ) -> Vec<Vec<Range<u32>>> {
+        let targets = &members.tasks;
         let (mut shares, mut chosen, mut values) = (vec![Vec::new(); targets.len()], Vec::new(), Vec::new());
         for range in batch.ranges() {
             let mut row = range.start;
@@ -100,7 +105,7 @@ impl Chooser {
                 } else {
                     values.clear();
                     values.extend(batch.columns().iter().map(|column| column.get(row as usize)));
-                    self.choose(&values, edge, targets, direct, &mut chosen);
+                    self.choose(&values, edge, members, direct, &mut chosen);
                     if let Self::All | Self::Direct = self { range.end } else { row + 1 }
                 };
                 chosen.drain(..).for_each(|target| Batch::include(&mut shares[target], row..end));

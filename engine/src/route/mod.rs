@@ -12,12 +12,12 @@ use std::time::Duration;
 use self::buffer::Buffer;
 pub(crate) use self::buffer::Parents;
 pub(crate) use self::choose::Chooser;
-pub(crate) use self::reroute::reroute;
+pub(crate) use self::reroute::{reroute, rest_of};
 use crate::acking::{Anchor, Lineage};
 use crate::data::hash;
 use crate::topology::Edge;
 use crate::transport::{Fill, Members, Message, Transport};
-use crate::{Batch, TaskId, ValueRef};
+use crate::{Batch, Grouping, TaskId, ValueRef};
 
 /// A shuffle of whole batches stays with an idle target this long. Moving on with every batch would drag each task's
 /// state from core to core.
@@ -52,21 +52,21 @@ pub(crate) struct Route {
     buffers: Vec<Buffer>,
     fields: usize,
     row_limit: usize,
-    /// The target that a shuffle prefers, and since when.
+    /// The near target that a shuffle prefers, and since when.
     turn: usize,
     turn_began: Option<Duration>,
     /// The targets that were last seen full.
     full: Vec<TaskId>,
     chosen: Vec<usize>,
-    /// Whether an emitter has been told that a shuffle's buffer goes to the target whose turn it is.
-    is_promised: bool,
+    /// The target that an emitter has been told a shuffle's buffer goes to.
+    promised: Option<usize>,
 }
 
 impl Route {
     /// `place` is the sender's among its component's tasks, from 0 to 1. So senders start at different targets.
     pub fn new(edge: Edge, chooser: Chooser, fields: usize, members: Members, place: f64) -> Self {
         let (buffers, full, chosen) = Default::default();
-        let turn = (place * members.tasks.len() as f64) as usize;
+        let turn = (place * members.near.len() as f64) as usize;
         let mut route = Self {
             edge,
             chooser,
@@ -78,7 +78,7 @@ impl Route {
             turn_began: None,
             full,
             chosen,
-            is_promised: false,
+            promised: None,
         };
         route.fit_to_members();
         route
@@ -87,7 +87,7 @@ impl Route {
     fn fit_to_members(&mut self) {
         let (count, fields) = (if self.chooser.fills_one_buffer() { 1 } else { self.members.tasks.len() }, self.fields);
         self.buffers.resize_with(count, || Buffer::new(fields));
-        self.turn %= self.members.tasks.len();
+        (self.turn, self.promised) = (self.turn % self.members.near.len(), None);
         self.full.clear();
     }
 
@@ -120,8 +120,10 @@ impl Route {
         tasks: &mut Vec<TaskId>,
     ) {
         let only = match self.chooser {
-            Chooser::LeastLoaded if std::mem::replace(&mut self.is_promised, true) => Some(self.turn),
-            Chooser::LeastLoaded => Some(self.least_loaded(sender, Duration::ZERO)),
+            Chooser::LeastLoaded => {
+                self.promised = self.promised.or_else(|| Some(self.least_loaded(sender, Duration::ZERO)));
+                self.promised
+            }
             Chooser::Key => {
                 Some(hash::owner(hash::of(self.edge.key.iter().map(|&field| values[field])), self.members.tasks.len()))
             }
@@ -145,7 +147,9 @@ impl Route {
         mut made: &mut dyn FnMut(Anchor),
     ) {
         self.chosen.clear();
-        self.chooser.choose(values, &self.edge, &self.members.tasks, direct, &mut self.chosen);
+        let is_homeward = matches!(self.chooser, Chooser::Origin);
+        let direct = if is_homeward { Some(self.members.tasks[self.origin(parents, sender)]) } else { direct };
+        self.chooser.choose(values, &self.edge, &self.members, direct, &mut self.chosen);
         let (mut first_full, mut last_full) = (usize::MAX, 0);
         for &index in &self.chosen {
             let buffer = &mut self.buffers[index];
@@ -183,10 +187,10 @@ impl Route {
                 sender.transferred += batch.len() as u64;
                 let message = Message::new(sender.task, self.edge.input, batch, lineage);
                 match self.chooser {
-                    Chooser::LeastLoaded if std::mem::take(&mut self.is_promised) => {
-                        messages.push_back((self.turn, message))
+                    Chooser::LeastLoaded => {
+                        let target = self.promised.take().unwrap_or_else(|| self.least_loaded(sender, Duration::ZERO));
+                        messages.push_back((target, message));
                     }
-                    Chooser::LeastLoaded => messages.push_back((self.least_loaded(sender, Duration::ZERO), message)),
                     Chooser::Key => messages.extend(reroute::by_key(
                         message,
                         &self.edge.key,
@@ -213,9 +217,10 @@ impl Route {
         let shares = match self.chooser {
             Chooser::LeastLoaded => vec![(self.least_loaded(sender, TURN), batch.clone())],
             Chooser::First => vec![(0, batch.clone())],
+            Chooser::Origin => vec![(self.origin(parents, sender), batch.clone())],
             Chooser::Key if self.members.tasks.len() == 1 => vec![(0, batch.clone())],
             _ => {
-                let shares = self.chooser.share(batch, &self.edge, &self.members.tasks, direct).into_iter().enumerate();
+                let shares = self.chooser.share(batch, &self.edge, &self.members, direct).into_iter().enumerate();
                 shares.filter(|(_, rows)| !rows.is_empty()).map(|(target, rows)| (target, batch.view(rows))).collect()
             }
         };
@@ -229,22 +234,37 @@ impl Route {
         self.deliver(messages, sender);
     }
 
+    /// A tuple that is in no tree has no origin, and stays near.
+    fn origin(&self, parents: Parents, sender: &Sender) -> usize {
+        let index = parents.roots.first().map(|root| sender.transport.index_of(root.task()));
+        index.map_or(self.members.near[self.turn], |index| index % self.members.tasks.len())
+    }
+
+    fn may_go_far(&self) -> bool {
+        self.edge.grouping == Grouping::Shuffle && self.members.near.len() < self.members.tasks.len()
+    }
+
     fn least_loaded(&mut self, sender: &Sender, turn: Duration) -> usize {
-        let targets = &self.members.tasks;
+        let (Members { tasks, near, .. }, transport) = (&self.members, &*sender.transport);
         if sender.now.saturating_sub(*self.turn_began.get_or_insert(sender.now)) >= turn {
-            (self.turn, self.turn_began) = ((self.turn + 1) % targets.len(), Some(sender.now));
+            (self.turn, self.turn_began) = ((self.turn + 1) % near.len(), Some(sender.now));
         }
         let (start, mut least) = (self.turn, usize::MAX);
-        for index in (start..targets.len()).chain(0..start) {
-            let load = sender.transport.load(targets[index]);
+        for position in (start..near.len()).chain(0..start) {
+            let load = transport.load(tasks[near[position]]);
             if load < least {
-                (self.turn, least) = (index, load);
+                (self.turn, least) = (position, load);
             }
             if load == 0 {
                 break;
             }
         }
-        self.turn
+        let has_room = |&index: &usize| transport.poll_room(tasks[index], self.edge.input, Waker::noop());
+        if least == 0 || !self.may_go_far() || has_room(&near[self.turn]) {
+            return near[self.turn];
+        }
+        let first = fastrand::usize(..tasks.len());
+        near.iter().copied().chain(first..tasks.len()).chain(0..first).find(has_room).unwrap_or(near[self.turn])
     }
 
     fn deliver(&mut self, mut messages: VecDeque<(usize, Message)>, sender: &mut Sender) {
@@ -261,7 +281,7 @@ impl Route {
                     // Everything that was routed the old way goes again before anything new, which keeps each key's order.
                     messages.push_front((index, message));
                     messages.extend(self.take_buffers(0..self.buffers.len(), sender));
-                    self.members = sender.transport.members(self.edge.to);
+                    self.members = sender.transport.members(sender.task, &self.edge);
                     self.fit_to_members();
                     let (edge, tasks) = (&self.edge, self.members.tasks.len());
                     let again = |(index, message)| reroute(message, edge, index, tasks, &*sender.transport);
@@ -280,7 +300,9 @@ impl Route {
         let has_room = |target: &TaskId| transport.poll_room(*target, self.edge.input, waker);
         if matches!(self.chooser, Chooser::LeastLoaded) {
             // One target with room is enough, so a stalled task does not hold up its siblings.
-            if !self.full.is_empty() && self.members.tasks.iter().any(has_room) {
+            let Members { tasks, near, .. } = &self.members;
+            let any_near = || near.iter().any(|&index| has_room(&tasks[index]));
+            if !self.full.is_empty() && (any_near() || (self.may_go_far() && tasks.iter().any(has_room))) {
                 self.full.clear();
             }
         } else {

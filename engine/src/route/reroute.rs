@@ -31,6 +31,15 @@ pub(crate) fn reroute(
     }
 }
 
+/// The tuples of `message` that are still to do, in columns that hold nothing else.
+pub(crate) fn rest_of(mut message: Message) -> Message {
+    if message.rows_done > 0 {
+        message = by_key(message, &[], 1, &mut fastrand::Rng::new()).pop().expect("some are left").1;
+    }
+    message.compact();
+    message
+}
+
 /// Tuples are sorted by key a batch at a time, and not as they are emitted: writing to one buffer after another at
 /// random stalls the processor.
 pub(super) fn by_key(

@@ -46,9 +46,12 @@ impl Executor for BoltExecutor {
         let has_more_to_do = task.must_finish.load(SeqCst) || task.is_busy.load(SeqCst);
         if task.is_retired.load(SeqCst) && !(has_more_to_do && self.instance.is_live()) {
             task.must_finish.store(false, SeqCst);
-            self.instance.discard();
-            out.fail_everything_held(&"its task was retired");
-            out.send_reports();
+            if self.instance.is_live() {
+                self.instance.discard();
+                out.fail_everything_held(&"its task was retired");
+                out.send_reports();
+            }
+            task.is_busy.store(false, SeqCst);
             return Ok(Outcome::Idle);
         }
         let Some(operator) = self.instance.get(shared, now)? else { return Ok(Outcome::Idle) };
@@ -65,7 +68,7 @@ impl Executor for BoltExecutor {
                 operator.tick(out)?;
             }
             operator.maintain(now, false, out)?;
-            if let Some(next) = operator.has_room().then(|| task.mailbox.pop()).flatten() {
+            if let Some(next) = (operator.has_room() && !task.is_away()).then(|| task.mailbox.pop()).flatten() {
                 let message = message.insert(next);
                 let (origin, pacer) = (&crew.origins[message.input], Pacer::new(&*shared.clock, now));
                 let anchors_done = out.begin_message(message);
@@ -97,7 +100,9 @@ impl Executor for BoltExecutor {
             shared.note_progress(end);
         }
         let rest = message.filter(|message| message.rows_left() > 0);
-        let has_input = task.mailbox.done(rest, shared.capacity(task.component)) || task.must_finish.load(SeqCst);
+        let is_owed = rest.is_some();
+        let is_queued = task.mailbox.done(rest, shared.capacity(task)) && (is_owed || !task.is_away());
+        let has_input = is_queued || task.must_finish.load(SeqCst);
         let has_input = has_input && has_room;
         out.emitter.end_step(has_input && result.is_ok(), end, &shared.knobs);
         out.send_reports();

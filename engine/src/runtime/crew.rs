@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -23,9 +23,13 @@ const BLOCKING_SCORE: u8 = 2;
 
 pub(crate) struct Crew {
     /// Locked for as long as the tasks change.
-    pub(super) roster: Mutex<Roster>,
+    pub roster: Mutex<Roster>,
     /// The number of members, for readers that must not wait.
     size: AtomicUsize,
+    /// How many of those run in this process.
+    pub own_tasks: AtomicUsize,
+    /// Its tasks take no steps while its state is on the move.
+    pub is_suspended: AtomicBool,
     /// How many tasks may be in a step at once.
     executors: AtomicUsize,
     gate: Mutex<Gate>,
@@ -37,7 +41,7 @@ pub(crate) struct Crew {
 }
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(crate) struct Roster {
     pub epoch: u64,
     /// Every task that it has had, the members first. The others are used again when it grows.
     pub slots: Vec<TaskId>,
@@ -51,22 +55,39 @@ struct Gate {
 
 impl Crew {
     pub fn new(
-        slots: Vec<TaskId>,
+        tasks: usize,
         executors: usize,
         is_elastic: bool,
         home: Option<Arc<Home>>,
         origins: Vec<Arc<Origin>>,
     ) -> Self {
-        let (size, executors, cost_nanos) =
-            (slots.len().into(), executors.into(), (FIRST_COST.as_nanos() as u64).into());
-        let (roster, gate, blocking_score) =
-            (Mutex::new(Roster { epoch: 0, slots }), Mutex::default(), AtomicU8::new(0));
-        Self { roster, size, executors, gate, cost_nanos, blocking_score, is_elastic, home, origins }
+        let (size, own_tasks, executors, cost_nanos) =
+            (tasks.into(), tasks.into(), executors.into(), (FIRST_COST.as_nanos() as u64).into());
+        let (roster, gate, blocking_score, is_suspended) = Default::default();
+        Self {
+            roster,
+            size,
+            own_tasks,
+            is_suspended,
+            executors,
+            gate,
+            cost_nanos,
+            blocking_score,
+            is_elastic,
+            home,
+            origins,
+        }
     }
 
     pub fn members(&self) -> Members {
         let roster = self.roster.lock();
-        Members { epoch: roster.epoch, tasks: roster.slots[..self.size()].to_vec() }
+        Members { epoch: roster.epoch, tasks: roster.slots[..self.size()].to_vec(), near: (0..self.size()).collect() }
+    }
+
+    /// Member number `index` and the epoch, if there are still so many `tasks`, and else how many there are.
+    pub fn member(&self, index: usize, tasks: usize) -> Result<(TaskId, u64), usize> {
+        let roster = self.roster.lock();
+        if tasks == self.size() { Ok((roster.slots[index], roster.epoch)) } else { Err(self.size()) }
     }
 
     pub fn slots(&self) -> Vec<TaskId> {
@@ -81,7 +102,7 @@ impl Crew {
         self.executors.load(Relaxed).min(self.size())
     }
 
-    pub(super) fn resize(&self, tasks: usize, executors: usize) {
+    pub fn resize(&self, tasks: usize, executors: usize) {
         self.executors.store(executors, Relaxed);
         self.size.store(tasks, Relaxed);
     }
@@ -112,7 +133,7 @@ impl Crew {
         gate.waiting.iter().take(self.executors().saturating_sub(gate.running)).copied().collect()
     }
 
-    pub(super) fn open_gate(&self) {
+    pub fn open_gate(&self) {
         self.gate.lock().waiting.clear();
     }
 
@@ -121,17 +142,18 @@ impl Crew {
     }
 
     /// Small changes are not stored, which keeps the cache line shared between the cores.
-    pub(super) fn note_cost(&self, nanos: u64) {
+    pub fn note_cost(&self, nanos: u64) {
         let known = self.cost_nanos.load(Relaxed);
         if nanos.abs_diff(known) > known / 3 + 10 {
             self.cost_nanos.store(nanos, Relaxed);
         }
     }
 
-    /// Of each task's mailbox, given the `bytes` for all of them.
-    pub fn capacity(&self, bytes: usize) -> Capacity {
+    /// Of each task's mailbox, given the `bytes` for all of them. The tasks of one process share those.
+    pub fn capacity(&self, bytes: usize, is_away: bool) -> Capacity {
+        let tasks = if is_away { self.size() } else { self.own_tasks.load(Relaxed).max(1) };
         let rows = QUEUE_WORK.as_nanos() as u64 / self.cost_nanos.load(Relaxed).max(1);
-        Capacity { bytes: (bytes / self.size()).max(1), rows: (rows as usize).max(2) }
+        Capacity { bytes: (bytes / tasks).max(1), rows: (rows as usize).max(2) }
     }
 
     pub(super) fn was_seen(&self, asleep: bool) {

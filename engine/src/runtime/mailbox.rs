@@ -124,6 +124,19 @@ impl Mailbox {
         self.release_if(|queue| std::mem::replace(&mut queue.all_held_back, held_back) && !held_back);
     }
 
+    pub fn hold_nothing_back(&self) {
+        self.release_if(|queue| {
+            (queue.held_back, queue.all_held_back) = (Vec::new(), false);
+            true
+        });
+    }
+
+    /// Refuses what was routed before `epoch` from now on, and keeps what is queued.
+    pub fn set_epoch(&self, epoch: u64) {
+        let queue = &mut *self.queue.lock();
+        queue.epoch = queue.epoch.max(epoch);
+    }
+
     /// Calls `visit` with each tree that is here, and whether it is still queued.
     pub fn visit_roots(&self, mut visit: impl FnMut(Root, bool)) {
         let queue = self.queue.lock();

@@ -2,6 +2,7 @@
 
 mod bolt;
 mod crew;
+mod drain;
 mod instance;
 #[cfg(test)]
 mod interleavings;
@@ -22,12 +23,17 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
+pub use self::drain::Drain;
+pub(crate) use self::rescale::{pause, requeue};
+pub(crate) use self::setup::{add_task, start_task};
 pub(crate) use self::shared::Shared;
+pub(crate) use self::task::{Supply, Task};
+use crate::remote::{Layout, Remote};
 use crate::{Clock, Config, Error, Knob, Registry, Snapshot, SystemClock, Topology};
 
 /// A running topology. Dropping it stops the run without draining.
 pub struct Run {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     result: Receiver<Result<Snapshot, Error>>,
 }
 
@@ -39,7 +45,16 @@ impl Run {
 
     /// As [`Run::start`], with timeouts, ticks, windows, back-off and metrics following `clock`.
     pub fn start_with_clock(topology: Topology, registry: &Registry, clock: Arc<dyn Clock>) -> Result<Self, Error> {
-        let ((sender, result), shared) = (channel(), setup::build(topology, registry, clock)?);
+        Self::launch(topology, registry, clock, None)
+    }
+
+    pub(crate) fn launch(
+        topology: Topology,
+        registry: &Registry,
+        clock: Arc<dyn Clock>,
+        remote: Option<(Remote, &Layout)>,
+    ) -> Result<Self, Error> {
+        let ((sender, result), shared) = (channel(), setup::build(topology, registry, clock, remote)?);
         let run = Self { shared: shared.clone(), result };
         let start = || {
             shared.crews.iter().flat_map(|crew| &crew.home).try_for_each(|home| home.start_writer(&shared))?;
@@ -104,6 +119,12 @@ impl Run {
     /// Waits until the streams have ended and drained, and returns the final metrics.
     pub fn wait(self) -> Result<Snapshot, Error> {
         self.result.recv().expect("the run's result is taken once")
+    }
+
+    /// Stops it without draining, and waits until the components that are not in a call have been dropped.
+    pub fn stop(self) {
+        self.shared.abort(None);
+        _ = self.result.recv();
     }
 
     /// As [`Run::wait`], but returns `None` if the run is still going after `patience`.

@@ -42,7 +42,7 @@ pub(super) fn set_parallelism(shared: &Arc<Shared>, id: &str, executors: usize) 
     Ok(())
 }
 
-fn pause<'a>(shared: &Shared, tasks: &[&'a Arc<Task>]) -> Option<Vec<MutexGuard<'a, Option<Body>>>> {
+pub(crate) fn pause<'a>(shared: &Shared, tasks: &[&'a Arc<Task>]) -> Option<Vec<MutexGuard<'a, Option<Body>>>> {
     (0..ATTEMPTS_MAX).take_while(|_| !shared.pool.is_stopped()).find_map(|attempt| {
         // A bolt whose every call is slow needs more patience than that, or its tasks would never all be between steps.
         let patience = PAUSE_PATIENCE * (1 << (attempt / 4).min(8));
@@ -59,10 +59,8 @@ fn resize(shared: &Arc<Shared>, component: usize, size: usize) -> Option<()> {
     if size == crew.size() {
         return Some(());
     }
-    for index in crew.slots().len()..size {
-        let task = setup::add_task(shared, component, index);
-        shared.task(task).is_retired.store(true, SeqCst);
-        crew.roster.lock().slots.push(task);
+    for _ in crew.slots().len()..size {
+        setup::equip(shared, setup::add_task(shared, component)).expect("the registry was checked");
     }
     let tasks = Vec::from_iter(crew.slots().into_iter().map(|id| shared.task(id)));
     let is_bolt = shared.topology.components[component].kind == Kind::Bolt;
@@ -75,22 +73,33 @@ fn resize(shared: &Arc<Shared>, component: usize, size: usize) -> Option<()> {
     for (task, body) in tasks.iter().zip(&mut bodies) {
         body.as_mut()?.executor.let_go(task, shared);
     }
-    let mut roster = crew.roster.lock();
-    roster.epoch += 1;
-    crew.resize(size, size);
     crew.home.iter().for_each(|home| home.rescale(size));
-    let queued = Vec::from_iter(tasks.iter().map(|task| task.mailbox.begin_epoch(roster.epoch)));
-    for (index, (task, messages)) in tasks.iter().zip(queued).enumerate() {
+    for task in &tasks {
         // A task that goes emits what it still holds; one that comes back before it could do so carries on with it.
-        if task.is_retired.swap(index >= size, SeqCst) != (index >= size) && is_bolt {
-            task.must_finish.store(index >= size, SeqCst);
-        }
-        for message in messages {
-            let (_, edge) = &shared.graph.inputs[component][message.input];
-            for (target, message) in reroute(message, edge, index, size, &**shared) {
-                tasks[target].mailbox.push(message, roster.epoch, shared.capacity(component)).ok()?;
-            }
+        if task.is_retired.swap(task.index >= size, SeqCst) != (task.index >= size) && is_bolt {
+            task.must_finish.store(task.index >= size, SeqCst);
         }
     }
+    crew.own_tasks.store(size, SeqCst);
+    requeue(shared, component, size);
     Some(())
+}
+
+/// Gives a component, whose tasks are paused, this many, and shares out what is queued for them.
+pub(crate) fn requeue(shared: &Shared, component: usize, size: usize) {
+    let crew = &shared.crews[component];
+    let roster = &mut *crew.roster.lock();
+    roster.epoch += 1;
+    crew.resize(size, size);
+    let task = |index: usize| shared.task(roster.slots[index]);
+    let queued = Vec::from_iter((0..roster.slots.len()).map(|index| task(index).mailbox.begin_epoch(roster.epoch)));
+    for (index, message) in
+        queued.into_iter().enumerate().flat_map(|(index, all)| all.into_iter().map(move |one| (index, one)))
+    {
+        let (_, edge) = &shared.graph.inputs[component][message.input];
+        for (target, message) in reroute(message, edge, index, size, shared) {
+            // Only the mailbox of a run that has stopped refuses it.
+            _ = task(target).mailbox.push(message, roster.epoch, shared.capacity(task(target)));
+        }
+    }
 }

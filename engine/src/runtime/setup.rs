@@ -1,5 +1,6 @@
 //! Builds the tasks of a run.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::thread::Thread;
@@ -15,34 +16,51 @@ use super::task::{Executor, Nudge, Task};
 use crate::data::Origin;
 use crate::knobs::Knobs;
 use crate::output::Emitter;
+use crate::remote::{HERE, Hosts, Layout, Remote};
 use crate::route::{Chooser, Route, Sender};
 use crate::state::Home;
 use crate::topology::Graph;
-use crate::{Clock, Context, Error, Kind, Output, Registry, SpoutOutput, TaskId, Topology};
+use crate::transport::Transport;
+use crate::{Clock, Component, Context, Error, Kind, Output, Registry, SpoutOutput, TaskId, Topology};
 
 /// Everything that a run needs, with nothing running yet.
-pub(super) fn build(topology: Topology, registry: &Registry, clock: Arc<dyn Clock>) -> Result<Arc<Shared>, Error> {
+pub(super) fn build(
+    topology: Topology,
+    registry: &Registry,
+    clock: Arc<dyn Clock>,
+    remote: Option<(Remote, &Layout)>,
+) -> Result<Arc<Shared>, Error> {
     let graph = Graph::new(&topology)?;
     registry.check(&topology)?;
-    let mut by_name = Vec::from_iter(0..topology.components.len());
-    by_name.sort_by_key(|&component| &topology.components[component].id);
-    let owners = Vec::from_iter(
-        by_name.into_iter().flat_map(|index| std::iter::repeat_n(index, topology.components[index].task_count())),
-    );
-    let mut slots = vec![Vec::new(); topology.components.len()];
-    (1..).zip(&owners).for_each(|(id, &component)| slots[component].push(id));
-    let crews =
-        slots.into_iter().enumerate().map(|(component, slots)| crew(&topology, &graph, registry, component, slots));
-    let (crews, supervisor) = (crews.collect::<Result<Vec<_>, _>>()?, Arc::new(OnceLock::new()));
+    let all_here = || {
+        let hosts = |it: &Component| Hosts { workers: vec![HERE; it.task_count()], executors: it.parallelism };
+        let ids = Vec::from_iter(topology.components.iter().map(|component| &component.id[..]));
+        Layout::default().next(0, &ids, topology.components.iter().map(hosts).collect())
+    };
+    let (remote, layout) = remote.map_or_else(|| (None, all_here()), |(remote, layout)| (Some(remote), layout.clone()));
+    let crew = |(component, hosts)| crew(&topology, &graph, registry, component, hosts, remote.is_none());
+    let (crews, supervisor) =
+        (layout.components.iter().enumerate().map(crew).collect::<Result<Vec<_>, _>>()?, Arc::new(OnceLock::new()));
     let thread = supervisor.clone();
     let pool = Pool::new(topology.config.thread_count(), move || thread.get().map_or((), Thread::unpark));
     let (knobs, started, registry, (tasks, signals)) =
         (Knobs::new(&topology.config), clock.now(), registry.clone(), Default::default());
-    let shared =
-        Arc::new(Shared { topology, graph, registry, clock, knobs, pool, tasks, crews, started, supervisor, signals });
-    for same in owners.chunk_by(|a, b| a == b) {
-        same.iter().enumerate().for_each(|(index, &component)| _ = add_task(&shared, component, index));
-    }
+    let shared = Arc::new(Shared {
+        topology,
+        graph,
+        registry,
+        clock,
+        knobs,
+        pool,
+        tasks,
+        crews,
+        remote,
+        started,
+        supervisor,
+        signals,
+    });
+    layout.tasks.iter().for_each(|&component| _ = add_task(&shared, component));
+    shared.all_tasks().filter(|task| !task.is_away()).try_for_each(|task| start_task(&shared, task))?;
     Ok(shared)
 }
 
@@ -51,7 +69,8 @@ fn crew(
     graph: &Graph,
     registry: &Registry,
     index: usize,
-    slots: Vec<TaskId>,
+    hosts: &Hosts,
+    is_alone: bool,
 ) -> Result<Crew, Error> {
     let component = &topology.components[index];
     let origins = graph.inputs[index].iter().map(|(from, edge)| {
@@ -60,20 +79,32 @@ fn crew(
         Arc::new(Origin { input: edge.input, subscription, schema, key: edge.key.clone() })
     });
     let folder = topology.config.state_dir.as_ref().map(|folder| folder.join(&topology.name));
-    let home =
-        registry.is_keyed(component).then(|| Home::open(folder.as_deref(), &component.id, slots.len())).transpose()?;
-    Ok(Crew::new(slots, component.parallelism, registry.is_elastic(component), home, origins.collect()))
+    let home = registry.is_keyed(component).then(|| Home::new(folder.as_deref(), &component.id));
+    home.iter().filter(|_| is_alone).try_for_each(|home| home.open(hosts.workers.len()))?;
+    Ok(Crew::new(hosts.workers.len(), hosts.executors, registry.is_elastic(component), home, origins.collect()))
 }
 
-/// Adds task number `index` of a component, with the next free id.
-pub(super) fn add_task(shared: &Arc<Shared>, component: usize, index: usize) -> TaskId {
+/// Gives a component one more task, with the next free id. It is retired until it is started.
+pub(crate) fn add_task(shared: &Arc<Shared>, component: usize) -> &Arc<Task> {
+    let slots = &mut shared.crews[component].roster.lock().slots;
     // State that is looked up by key is larger than a batch, so the batch goes to the state's core.
     let is_keyed = shared.graph.inputs[component].iter().all(|(_, edge)| !edge.key.is_empty());
-    let home = (is_keyed && shared.topology.components[component].kind == Kind::Bolt).then_some(index);
-    let task = Arc::new(Task::new(shared.tasks.count() as TaskId + 1, component, home, Arc::downgrade(shared)));
-    shared.tasks.push(task.clone());
-    task.install(executor(shared, &task, index).expect("the registry was checked"));
-    task.id
+    let home = (is_keyed && shared.topology.components[component].kind == Kind::Bolt).then_some(slots.len());
+    let task = Task::new(shared.tasks.count() as TaskId + 1, component, slots.len(), home, shared);
+    slots.push(task.id);
+    &shared.tasks[shared.tasks.push(Arc::new(task))]
+}
+
+/// Gives a task an executor, unless it has had one.
+pub(super) fn equip(shared: &Arc<Shared>, task: &Arc<Task>) -> Result<(), Error> {
+    if !task.is_equipped.swap(true, SeqCst) {
+        task.install(executor(shared, task, task.index)?);
+    }
+    Ok(())
+}
+
+pub(crate) fn start_task(shared: &Arc<Shared>, task: &Arc<Task>) -> Result<(), Error> {
+    equip(shared, task).map(|()| task.is_retired.store(false, SeqCst))
 }
 
 fn executor(shared: &Arc<Shared>, task: &Arc<Task>, index: usize) -> Result<Box<dyn Executor>, Error> {
@@ -86,7 +117,7 @@ fn executor(shared: &Arc<Shared>, task: &Arc<Task>, index: usize) -> Result<Box<
             edge.clone(),
             chooser,
             component.streams[edge.stream].fields.len(),
-            shared.crews[edge.to].members(),
+            shared.members(task.id, edge),
             place,
         ))
     });

@@ -1,7 +1,7 @@
 //! What all tasks of a run share, and the transport between them.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
@@ -18,9 +18,12 @@ use super::task::Task;
 use crate::acking::{Report, Root};
 use crate::knobs::Knobs;
 use crate::metrics::UserMetrics;
-use crate::topology::Graph;
+use crate::remote::{HERE, Remote};
+use crate::topology::{Edge, Graph};
 use crate::transport::{Fill, Members, Message, Transport};
-use crate::{Clock, ComponentMetrics, Counts, Error, Kind, Registry, Snapshot, TaskId, TaskMetrics, Topology};
+use crate::{
+    Clock, ComponentMetrics, Counts, Error, Grouping, Kind, Registry, Snapshot, TaskId, TaskMetrics, Topology,
+};
 
 pub(crate) struct Shared {
     pub topology: Topology,
@@ -33,13 +36,15 @@ pub(crate) struct Shared {
     pub tasks: boxcar::Vec<Arc<Task>>,
     /// One for each component.
     pub crews: Vec<Crew>,
+    /// Set if it is one of several workers.
+    pub remote: Option<Remote>,
     pub(super) started: Duration,
     pub(super) supervisor: Arc<OnceLock<Thread>>,
-    pub(super) signals: Signals,
+    pub signals: Signals,
 }
 
 #[derive(Default)]
-pub(super) struct Signals {
+pub(crate) struct Signals {
     timers: Mutex<BinaryHeap<Reverse<(Duration, TaskId)>>>,
     /// When a bolt last completed some work, or reported on long work, in milliseconds.
     progress: AtomicU64,
@@ -71,8 +76,9 @@ impl Shared {
         self.tasks.iter().map(|(_, task)| task)
     }
 
+    /// Those of this process.
     pub fn spout_tasks(&self) -> impl Iterator<Item = &Arc<Task>> {
-        self.all_tasks().filter(|task| self.topology.components[task.component].kind == Kind::Spout)
+        self.all_tasks().filter(|task| self.topology.components[task.component].kind == Kind::Spout && !task.is_away())
     }
 
     pub fn wake(&self, task: TaskId) {
@@ -107,8 +113,8 @@ impl Shared {
         }
     }
 
-    pub fn capacity(&self, component: usize) -> Capacity {
-        self.crews[component].capacity(self.knobs.queue_bytes())
+    pub fn capacity(&self, task: &Task) -> Capacity {
+        self.crews[task.component].capacity(self.knobs.queue_bytes(), task.is_away())
     }
 
     pub fn note_progress(&self, now: Duration) {
@@ -137,8 +143,9 @@ impl Shared {
         }
     }
 
+    /// Those in other workers cannot say, so they are taken to be.
     pub fn has_starved_spouts(&self) -> bool {
-        self.signals.starved.load(SeqCst) > 0
+        self.remote.is_some() || self.signals.starved.load(SeqCst) > 0
     }
 
     /// Whether spouts are asked for tuples.
@@ -178,7 +185,7 @@ impl Shared {
             let (slots, mut counts) =
                 (Vec::from_iter(crew.slots().into_iter().map(|id| self.task(id))), Counts::default());
             let describe = |task: &&Arc<Task>| {
-                let (queue_bytes, capacity) = (task.mailbox.bytes(), self.capacity(task.component).bytes);
+                let (queue_bytes, capacity) = (task.mailbox.bytes(), self.capacity(task).bytes);
                 TaskMetrics {
                     id: task.id,
                     counts: task.counts(),
@@ -189,6 +196,7 @@ impl Shared {
             let mut tasks = Vec::from_iter(slots.iter().map(describe));
             tasks.iter().for_each(|task| counts += task.counts);
             tasks.truncate(crew.size());
+            tasks.retain(|task| !self.task(task.id).is_away());
             let metrics = UserMetrics::merge(slots.iter().map(|task| &task.user_metrics));
             ComponentMetrics {
                 id: component.id.clone(),
@@ -204,8 +212,24 @@ impl Shared {
 }
 
 impl Transport for Shared {
-    fn members(&self, component: usize) -> Members {
-        self.crews[component].members()
+    fn members(&self, sender: TaskId, edge: &Edge) -> Members {
+        let mut members = self.crews[edge.to].members();
+        let is_load_aware = edge.grouping == Grouping::Shuffle && !self.topology.config.disable_load_aware;
+        if self.remote.is_some() && (is_load_aware || edge.grouping == Grouping::LocalOrShuffle) {
+            let host = |&task: &TaskId| self.task(task).host.load(SeqCst);
+            let fed = HashSet::<_>::from_iter(self.crews[self.task(sender).component].members().tasks.iter().map(host));
+            let hosts = Vec::from_iter(members.tasks.iter().map(host));
+            // A task in a worker without a sender gets nothing unless others count it as near.
+            let is_near = |&index: &usize| hosts[index] == HERE || (is_load_aware && !fed.contains(&hosts[index]));
+            if hosts.contains(&HERE) {
+                members.near.retain(is_near);
+            }
+        }
+        members
+    }
+
+    fn index_of(&self, task: TaskId) -> usize {
+        self.task(task).index
     }
 
     fn send(&self, to: TaskId, epoch: u64, message: Message) -> Result<Fill, Message> {
@@ -213,17 +237,17 @@ impl Transport for Shared {
             return Ok(Fill::Room);
         }
         let task = self.task(to);
-        task.mailbox.push(message, epoch, self.capacity(task.component)).inspect(|_| self.pool.wake(task))
+        task.mailbox.push(message, epoch, self.capacity(task)).inspect(|_| self.pool.wake(task))
     }
 
     fn poll_room(&self, to: TaskId, input: usize, waker: &Waker) -> bool {
         let task = self.task(to);
-        task.mailbox.poll_room(input, waker, self.capacity(task.component))
+        task.mailbox.poll_room(input, waker, self.capacity(task))
     }
 
     fn load(&self, to: TaskId) -> usize {
         let task = self.task(to);
-        task.mailbox.bytes() + usize::from(!task.state().is_idle())
+        task.mailbox.bytes() + task.window.bytes() + usize::from(!task.state().is_idle())
     }
 
     fn cost(&self, component: usize) -> Duration {
@@ -234,8 +258,14 @@ impl Transport for Shared {
         if !report.resets.is_empty() {
             self.note_progress(self.clock.now());
         }
-        self.task(spout).report.lock().absorb(report);
-        self.wake(spout);
+        let task = self.task(spout);
+        match (&self.remote, task.host.load(SeqCst)) {
+            (None, _) | (_, HERE) => {
+                task.report.lock().absorb(report);
+                self.pool.wake(task);
+            }
+            (Some(remote), host) => remote.report(host, spout, std::mem::take(report)),
+        }
     }
 
     fn block_until(&self, ready: &mut dyn FnMut(&Waker) -> bool) {

@@ -66,6 +66,13 @@ impl SpoutExecutor {
 impl Executor for SpoutExecutor {
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
         let driver = &mut self.driver;
+        if task.is_away() {
+            self.instance.discard();
+            driver.forget_spout(&mut driver.out.state.clone().lock());
+            [&task.is_busy, &task.has_pending].into_iter().for_each(|flag| flag.store(false, SeqCst));
+            task.set_supply(Supply::Open, shared);
+            return Ok(Outcome::Idle);
+        }
         let Some(spout) = self.instance.get(shared, now)? else { return Ok(Outcome::Idle) };
         let before = driver.out.state.lock().emitter.counts;
         let result =
@@ -73,7 +80,8 @@ impl Executor for SpoutExecutor {
         let (result, outlook) =
             result.map_or_else(|error| (Err(error), Outlook::default()), |(outcome, outlook)| (Ok(outcome), outlook));
         task.is_busy.store(outlook.is_busy, SeqCst);
-        let (end, mut state) = (shared.clock.now(), driver.out.state.lock());
+        let lock = driver.out.state.clone();
+        let (end, mut state) = (shared.clock.now(), lock.lock());
         state.emitter.end_step(matches!(result, Ok(Outcome::Progressed)), end, &shared.knobs);
         state.pending.end_step(end.as_nanos() as u64);
         let emitted = state.emitter.counts.emitted - before.emitted;
@@ -81,15 +89,13 @@ impl Executor for SpoutExecutor {
             Ok(_) if emitted > 0 => self.instance.succeeded(),
             Ok(_) => {}
             Err(ref error) => {
-                // The new spout knows nothing of the old one's messages, so it gets neither acks nor fails for them.
-                state.pending.clear();
-                state.complete.clear();
-                (driver.wish, driver.is_activated, driver.replays_owed) = (Next::Ready, false, 0);
+                driver.forget_spout(&mut state);
                 self.instance.crashed(error.clone(), shared)?;
             }
         }
         let pending = state.pending.len();
         drop(state);
+        task.has_pending.store(pending > 0, SeqCst);
         driver.replays_owed = driver.replays_owed.saturating_sub(emitted);
         driver.plan_wake_up(pending, emitted > 0, end, shared);
         let times = [driver.rested_at, driver.check_at, outlook.again.map(|delay| end + delay)];
@@ -119,6 +125,13 @@ impl Executor for SpoutExecutor {
 }
 
 impl Driver {
+    /// The next spout knows nothing of this one's messages, so it gets neither acks nor fails for them.
+    fn forget_spout(&mut self, state: &mut SpoutState) {
+        state.pending.clear();
+        state.complete.clear();
+        (self.wish, self.is_activated, self.replays_owed) = (Next::Ready, false, 0);
+    }
+
     fn drive(&mut self, spout: &mut dyn Spout, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
         let is_retired = task.is_retired.load(SeqCst);
         let is_wanted = shared.is_active() && !is_retired;
@@ -220,6 +233,9 @@ fn fail(state: &mut SpoutState, spout: &mut dyn Spout, root: Root, cause: &Failu
 }
 
 fn apply_report(report: &mut Report, state: &mut SpoutState, spout: &mut dyn Spout, now: u64) -> Result {
+    if let Some(cause) = report.lost.take() {
+        state.pending.older_than(u64::MAX).into_iter().try_for_each(|root| fail(state, spout, root, &cause))?;
+    }
     report.resets.drain(..).for_each(|root| state.pending.restart_timeout(root, now));
     report.holds.drain(..).for_each(|(root, task, change)| state.pending.note_hold(root, task, change));
     report.failures.drain(..).try_for_each(|(root, cause)| fail(state, spout, root, &cause))?;

@@ -1,7 +1,7 @@
 //! One task as other threads see it, and the step that all executors share.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Wake;
 use std::time::Duration;
@@ -14,6 +14,7 @@ use super::pool::{Job, JobState, Step};
 use crate::acking::Report;
 use crate::metrics::UserMetrics;
 use crate::output::SpoutLock;
+use crate::remote::{HERE, NOWHERE, Window, forward};
 use crate::{ComponentError, Counts, Result, TaskId};
 
 /// The part of a task that only its current thread touches: a spout's or a bolt's loop.
@@ -56,17 +57,27 @@ pub(crate) enum Supply {
 pub(crate) struct Task {
     pub id: TaskId,
     pub component: usize,
+    /// Its position among its component's tasks.
+    pub index: usize,
+    /// The worker that runs it.
+    pub host: AtomicU32,
+    /// If that is another: what is on its way there.
+    pub window: Window,
+    /// What its tuples have taken on their way to other workers.
+    pub wire_bytes: AtomicU64,
     home: Option<usize>,
     shared: Weak<Shared>,
     state: JobState,
     pub mailbox: Mailbox,
-    /// Its component has shrunk to fewer tasks.
+    /// Its component has shrunk to fewer tasks, or it is not to run here.
     pub is_retired: AtomicBool,
+    pub(super) is_equipped: AtomicBool,
     /// For a spout: news of its trees.
     pub report: Mutex<Report>,
     /// For a spout: its waker was woken.
     pub nudged: AtomicBool,
     supply: AtomicU8,
+    pub has_pending: AtomicBool,
     pub(super) spout: OnceLock<Weak<SpoutLock>>,
     /// For a bolt: it is to call `finish` once its mailbox is empty.
     pub must_finish: AtomicBool,
@@ -77,7 +88,7 @@ pub(crate) struct Task {
     pub(super) body: Mutex<Option<Body>>,
 }
 
-pub(super) struct Body {
+pub(crate) struct Body {
     pub executor: Box<dyn Executor>,
     held_up_since: Option<Duration>,
 }
@@ -96,8 +107,13 @@ impl Alarm {
 }
 
 impl Task {
-    pub fn new(id: TaskId, component: usize, home: Option<usize>, shared: Weak<Shared>) -> Self {
-        Self { id, component, home, shared, ..Self::default() }
+    pub fn new(id: TaskId, component: usize, index: usize, home: Option<usize>, shared: &Arc<Shared>) -> Self {
+        let (host, shared) = (if shared.remote.is_some() { NOWHERE } else { HERE }.into(), Arc::downgrade(shared));
+        Self { id, component, index, host, home, shared, is_retired: true.into(), ..Self::default() }
+    }
+
+    pub fn is_away(&self) -> bool {
+        self.host.load(SeqCst) != HERE
     }
 
     pub fn install(&self, executor: Box<dyn Executor>) {
@@ -133,7 +149,7 @@ impl Task {
     }
 
     pub fn counts(&self) -> Counts {
-        *self.counts.lock()
+        Counts { wire_bytes: self.wire_bytes.load(SeqCst), ..*self.counts.lock() }
     }
 
     fn run(&self, body: &mut Body, shared: &Shared) -> Step {
@@ -173,14 +189,20 @@ impl Job for Task {
         let idle = Step { again: false, took: Duration::ZERO };
         let Some(shared) = self.shared.upgrade() else { return idle };
         let crew = &shared.crews[self.component];
-        let is_gated = crew.is_gated();
+        let is_gated = crew.is_gated() && !self.is_away();
         if is_gated && !crew.enter(self.id) {
             return idle;
         }
-        if crew.is_blocking() {
+        if crew.is_blocking() && !self.is_away() {
             shared.pool.lend_core(false);
         }
-        let step = self.body.lock().as_mut().map_or(idle, |body| self.run(body, &shared));
+        let mut body = self.body.lock();
+        if self.is_away() {
+            forward(shared.task(self.id), &shared);
+        }
+        let step =
+            body.as_mut().filter(|_| !crew.is_suspended.load(SeqCst)).map_or(idle, |body| self.run(body, &shared));
+        drop(body);
         if is_gated {
             crew.leave().into_iter().for_each(|next| shared.wake(next));
         }

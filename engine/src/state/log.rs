@@ -26,7 +26,7 @@ const FRAME_HEADER_BYTES: usize = 24;
 const GROWTH_BYTES_MIN: u64 = 16 << 20;
 const COMPACT_FRAME_BYTES: usize = 1 << 20;
 
-type Entries = HashMap<Key, Box<[u8]>>;
+pub(super) type Entries = HashMap<Key, Box<[u8]>>;
 
 pub(super) fn put_change(payload: &mut Vec<u8>, key: &[u8], state: &[u8]) {
     for part in [key, state] {
@@ -48,6 +48,20 @@ pub(super) struct Log {
     compacted_bytes: u64,
     /// Held for as long as the log is open. The log itself is replaced when it is compacted.
     _lock: File,
+    /// For a worker: the file that is there for as long as no other has taken over.
+    lease: Option<PathBuf>,
+}
+
+/// Keeps other runs away from the log at `path`. The workers of one run share the lock.
+pub(super) fn lock(path: &Path, take: fn(&File) -> Result<(), TryLockError>) -> io::Result<File> {
+    fs::create_dir_all(path.parent().expect("it is in a folder"))?;
+    let lock = File::options().read(true).append(true).create(true).open(path.with_extension("lock"))?;
+    take(&lock).map(|()| lock).map_err(|error| match error {
+        TryLockError::WouldBlock => {
+            io::Error::other("another run is using it; stop that one, or choose another gale.state.dir")
+        }
+        TryLockError::Error(error) => error,
+    })
 }
 
 impl Log {
@@ -63,28 +77,24 @@ impl Log {
         folder.join(component.bytes().map(escape).collect::<String>() + ".state")
     }
 
-    /// Opens or creates a log, and returns the last state of each of its keys.
-    pub fn open(path: &Path) -> io::Result<(Self, Entries)> {
-        fs::create_dir_all(path.parent().expect("it is in a folder"))?;
-        let lock = File::create(path.with_extension("lock"))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => {
-                io::Error::other("another run is using it; stop that one, or choose another gale.state.dir")
-            }
-            TryLockError::Error(error) => error,
-        })?;
-        let entries = if path.try_exists()? { read(&File::open(path)?)? } else { Entries::new() };
-        // Writing it anew also drops a torn frame.
-        let mut file = write_anew(path, &entries)?;
-        Ok((Self { path: path.to_owned(), compacted_bytes: file.stream_position()?, file, _lock: lock }, entries))
+    /// Starts a log with these `entries`, in place of any that is there. That also drops a torn frame.
+    pub fn create(path: &Path, entries: &Entries, lock: File, lease: Option<PathBuf>) -> io::Result<Self> {
+        let mut file = write_anew(path, entries)?;
+        let log = Self { path: path.to_owned(), compacted_bytes: file.stream_position()?, file, _lock: lock, lease };
+        log.check_lease().map(|()| log)
+    }
+
+    /// Opening the file makes a network file system ask its server.
+    fn check_lease(&self) -> io::Result<()> {
+        let lost = |error| io::Error::other(format!("another worker has taken over its keys ({error})"));
+        self.lease.iter().try_for_each(|lease| File::open(lease).map(drop).map_err(lost))
     }
 
     pub fn append(&mut self, changes: &[u8]) -> io::Result<()> {
         if changes.is_empty() {
-            Ok(())
-        } else {
-            write_frame(&mut self.file, changes).and_then(|()| self.file.sync_data())
+            return Ok(());
         }
+        write_frame(&mut self.file, changes).and_then(|()| self.file.sync_data()).and_then(|()| self.check_lease())
     }
 
     pub fn compact_if_due(&mut self) -> io::Result<()> {
@@ -115,7 +125,7 @@ fn write_anew(path: &Path, entries: &Entries) -> io::Result<File> {
     Ok(file)
 }
 
-fn read(file: &File) -> io::Result<Entries> {
+pub(super) fn read(file: &File) -> io::Result<Entries> {
     let (size, mut reader, mut header) =
         (file.metadata()?.len(), BufReader::new(file), [0; FILE_HEADER_BYTES as usize]);
     if size < FILE_HEADER_BYTES || reader.read_exact(&mut header).map(|()| !header.starts_with(MAGIC))? {
@@ -155,7 +165,7 @@ fn read(file: &File) -> io::Result<Entries> {
     Ok(entries)
 }
 
-fn apply(mut payload: &[u8], entries: &mut Entries) -> Option<()> {
+pub(super) fn apply(mut payload: &[u8], entries: &mut Entries) -> Option<()> {
     while !payload.is_empty() {
         let mut length = || Some(u32::from_le_bytes(payload.split_off(..4)?.try_into().ok()?) as usize);
         let (key_bytes, state_bytes) = (length()?, length()?);

@@ -4,8 +4,10 @@
 //! change. Each task checkpoints by itself: it appends the states that changed to the component's log, and the acks
 //! that it withheld go out once that is on disk. No barrier is needed, because a crash may count a tuple twice.
 
+mod claims;
 mod key;
 mod log;
+mod moves;
 mod table;
 
 use std::any::Any;
@@ -18,12 +20,13 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::key::Key;
-use self::log::Log;
-use self::table::Group;
+use self::log::{Entries, Log};
 pub use self::table::States;
+use self::table::{AnyGroup, Group};
 use crate::acking::Reports;
 use crate::data::hash::{self, KEY_GROUPS};
 use crate::runtime::Shared;
@@ -36,14 +39,20 @@ enum Shelf {
     /// Keys and states as the log has them.
     Stored(Vec<(Key, Box<[u8]>)>),
     /// A [`Group`] of the bolt's type of state.
-    Live(Box<dyn Any + Send>),
+    Live(Box<dyn AnyGroup>),
+}
+
+struct Shelves {
+    /// One for each key group.
+    groups: Vec<Shelf>,
+    /// For each task that shares them: whether it runs in this process.
+    own: Vec<bool>,
 }
 
 /// One keyed component's state, apart from the groups that its tasks have borrowed.
 pub(crate) struct Home {
     component: String,
-    /// A shelf for each key group, and the number of tasks that share them.
-    shelves: Mutex<(Vec<Shelf>, usize)>,
+    shelves: Mutex<Shelves>,
     /// Where the checkpoints are, if there are any.
     path: Option<PathBuf>,
     progress: Mutex<Progress>,
@@ -68,41 +77,47 @@ struct Write {
 }
 
 impl Home {
-    /// Restores the last checkpoint in `folder`, if one is given.
-    pub fn open(folder: Option<&Path>, component: &str, tasks: usize) -> Result<Arc<Self>, Error> {
-        let (shelves, path) =
-            (Vec::from_iter((0..KEY_GROUPS).map(|_| Shelf::Empty)), folder.map(|folder| Log::path(folder, component)));
-        let mut home = Self {
-            component: component.to_owned(),
-            shelves: Mutex::new((shelves, tasks)),
-            path,
-            progress: Mutex::default(),
-            writer: Mutex::default(),
-        };
-        let Some(path) = &home.path else { return Ok(Arc::new(home)) };
-        let (log, entries) = Log::open(path).map_err(|error| home.error(error).stops(component))?;
+    /// With its checkpoints in `folder`, if one is given. It has no groups yet.
+    pub fn new(folder: Option<&Path>, component: &str) -> Arc<Self> {
+        let shelves = Mutex::new(Shelves { groups: (0..KEY_GROUPS).map(|_| Shelf::Empty).collect(), own: Vec::new() });
+        let (path, (progress, writer)) = (folder.map(|folder| Log::path(folder, component)), Default::default());
+        Arc::new(Self { component: component.to_owned(), shelves, path, progress, writer })
+    }
+
+    /// Takes all groups for so many `tasks`, as the last checkpoint has them.
+    pub fn open(&self, tasks: usize) -> Result<(), Error> {
+        self.shelves.lock().own = vec![true; tasks];
+        let Some(path) = &self.path else { return Ok(()) };
+        let (log, entries) = claims::open_whole(path).map_err(|error| self.lost(error))?;
+        self.shelve(entries);
+        self.progress.lock().unstarted = Some(log);
+        Ok(())
+    }
+
+    fn shelve(&self, entries: Entries) {
+        let groups = &mut self.shelves.lock().groups;
         for (key, state) in entries {
-            match &mut home.shelves.get_mut().0[hash::key_group(key.hash())] {
+            match &mut groups[hash::key_group(key.hash())] {
                 Shelf::Stored(entries) => entries.push((key, state)),
                 empty => *empty = Shelf::Stored(vec![(key, state)]),
             }
         }
-        home.progress.get_mut().unstarted = Some(log);
-        Ok(Arc::new(home))
     }
 
     fn error(&self, problem: impl Display) -> ComponentError {
         ComponentError::fatal(format!("{}: {problem}", self.path.as_deref().unwrap_or(Path::new("")).display()))
     }
 
+    fn lost(&self, error: io::Error) -> Error {
+        Error::Checkpoint(format!("{}: {}", self.component, self.error(error)))
+    }
+
     pub fn start_writer(self: &Arc<Self>, shared: &Arc<Shared>) -> io::Result<()> {
         let Some(log) = self.progress.lock().unstarted.take() else { return Ok(()) };
         let ((writes, received), home, shared) = (channel(), self.clone(), shared.clone());
         self.progress.lock().writes = Some(writes);
-        let write = move || {
-            home.write_log(log, &received, &shared)
-                .unwrap_or_else(|error| shared.abort(home.error(error).stops(&home.component)))
-        };
+        let write =
+            move || home.write_log(log, &received, &shared).unwrap_or_else(|error| shared.abort(home.lost(error)));
         *self.writer.lock() = Some(std::thread::Builder::new().name("gale-checkpoint".into()).spawn(write)?);
         Ok(())
     }
@@ -113,11 +128,11 @@ impl Home {
 
     /// The groups that task number `index` owns now.
     pub fn lend<S: DeserializeOwned + 'static>(&self, index: usize) -> Result<States<S>> {
-        let (shelves, tasks) = &mut *self.shelves.lock();
-        let owned = hash::groups_of(index, *tasks);
+        let Shelves { groups: shelves, own } = &mut *self.shelves.lock();
+        let owned = hash::groups_of(index, own.len());
         let groups = shelves[owned.clone()].iter_mut().map(|shelf| match std::mem::take(shelf) {
             Shelf::Empty => Ok(Group::default()),
-            Shelf::Live(group) => Ok(*group.downcast().expect("a component has one type of state")),
+            Shelf::Live(group) => Ok(*(group as Box<dyn Any>).downcast().expect("a component has one type of state")),
             Shelf::Stored(entries) => Group::restore(entries).map_err(|error| {
                 let way_out = "go back to the old type of state, or move the file away to start afresh";
                 self.error(format!("a state does not fit this bolt: {error}; {way_out}"))
@@ -126,14 +141,14 @@ impl Home {
         Ok(States::new(owned.start, groups.collect::<Result<_>>()?, self.is_durable()))
     }
 
-    pub fn take_back<S: Send + 'static>(&self, states: States<S>) {
-        let shelves = &mut self.shelves.lock().0;
+    pub fn take_back<S: Serialize + Send + 'static>(&self, states: States<S>) {
+        let shelves = &mut self.shelves.lock().groups;
         states.into_groups().for_each(|(number, group)| shelves[number] = Shelf::Live(Box::new(group)));
     }
 
     /// All groups are home, and will be lent to this many tasks.
     pub fn rescale(&self, tasks: usize) {
-        self.shelves.lock().1 = tasks;
+        self.shelves.lock().own = vec![true; tasks];
         self.progress.lock().awaited = (0..tasks).filter(|_| self.is_durable()).collect();
     }
 
@@ -143,7 +158,7 @@ impl Home {
     }
 
     pub fn await_task(&self, index: usize) {
-        if self.is_durable() && index < self.shelves.lock().1 {
+        if self.is_durable() && self.shelves.lock().own.get(index) == Some(&true) {
             self.progress.lock().awaited.insert(index);
         }
     }

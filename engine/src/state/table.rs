@@ -1,5 +1,7 @@
 //! The states of one task's keys.
 
+use std::any::Any;
+
 use hashbrown::HashTable;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -50,6 +52,43 @@ impl<S> Group<S> {
 
     fn has_changes(&self) -> bool {
         !(self.changed.is_empty() && self.removed.is_empty())
+    }
+}
+
+/// A [`Group`], whatever its type of state. It is written as the log stores it.
+pub(super) trait AnyGroup: Any + Send {
+    /// What has changed since the last call.
+    fn put_changes(&mut self, bytes: &mut Vec<u8>) -> Result;
+
+    fn put_all(&self, bytes: &mut Vec<u8>) -> Result;
+}
+
+impl<S: Serialize> Entry<S> {
+    fn put(&self, bytes: &mut Vec<u8>, scratch: &mut Vec<u8>) -> Result {
+        scratch.clear();
+        rmp_serde::encode::write_named(scratch, &self.state).map_err(ComponentError::fatal)?;
+        put_change(bytes, &self.key.0, scratch);
+        Ok(())
+    }
+}
+
+impl<S: Serialize + Send + 'static> AnyGroup for Group<S> {
+    fn put_changes(&mut self, bytes: &mut Vec<u8>) -> Result {
+        let mut scratch = Vec::new();
+        // A key that was removed and came back is among the changed ones too, so removals go first.
+        self.removed.drain(..).for_each(|key| put_change(bytes, &key.0, &[]));
+        for hash in self.changed.drain(..) {
+            for entry in self.entries.iter_hash_mut(hash).filter(|entry| entry.hash == hash && entry.changed) {
+                entry.put(bytes, &mut scratch)?;
+                entry.changed = false;
+            }
+        }
+        Ok(())
+    }
+
+    fn put_all(&self, bytes: &mut Vec<u8>) -> Result {
+        let mut scratch = Vec::new();
+        self.entries.iter().try_for_each(|entry| entry.put(bytes, &mut scratch))
     }
 }
 
@@ -172,23 +211,12 @@ impl<S> States<S> {
     /// The changes to some groups, from `next` on, as the log stores them. Also says whether they were the last groups.
     pub(crate) fn take_changes(&mut self, next: &mut usize) -> Result<(Vec<u8>, bool)>
     where
-        S: Serialize,
+        S: Serialize + Send + 'static,
     {
-        let (mut bytes, mut state) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
         self.any_changed &= *next > 0;
-        while let Some(Group { entries, changed, removed }) =
-            self.groups.get_mut(*next).filter(|_| bytes.len() < CHANGES_BYTES)
-        {
-            // A key that was removed and came back is among the changed ones too, so removals go first.
-            removed.drain(..).for_each(|key| put_change(&mut bytes, &key.0, &[]));
-            for hash in changed.drain(..) {
-                for entry in entries.iter_hash_mut(hash).filter(|entry| entry.hash == hash && entry.changed) {
-                    state.clear();
-                    rmp_serde::encode::write_named(&mut state, &entry.state).map_err(ComponentError::fatal)?;
-                    put_change(&mut bytes, &entry.key.0, &state);
-                    entry.changed = false;
-                }
-            }
+        while let Some(group) = self.groups.get_mut(*next).filter(|_| bytes.len() < CHANGES_BYTES) {
+            group.put_changes(&mut bytes)?;
             *next += 1;
         }
         Ok((bytes, *next == self.groups.len()))

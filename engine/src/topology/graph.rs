@@ -86,11 +86,16 @@ fn check_whole(topology: &Topology) -> Result<(), String> {
 }
 
 impl Component {
-    pub(crate) fn check_parallelism(&self, tasks: usize) -> Result<(), String> {
+    /// The most tasks that it can have.
+    pub fn tasks_max(&self) -> usize {
         // A task without a key group would never get a tuple.
         let is_keyed =
             self.inputs.iter().any(|input| matches!(input.grouping, Grouping::Fields(_) | Grouping::PartialKey(_)));
-        let most = if is_keyed { KEY_GROUPS } else { PARALLELISM_MAX };
+        if is_keyed { KEY_GROUPS } else { PARALLELISM_MAX }
+    }
+
+    pub(crate) fn check_parallelism(&self, tasks: usize) -> Result<(), String> {
+        let most = self.tasks_max();
         if (1..=most).contains(&tasks) {
             Ok(())
         } else {

@@ -127,6 +127,9 @@ pub enum Grouping {
     None,
     /// The emitter names the task.
     Direct,
+    /// A tuple goes to the task with the index of the spout task whose tree it is in. A cluster keeps those two in one
+    /// worker, so results return to where their input was read.
+    Origin,
     /// A [`CustomGrouping`](crate::CustomGrouping) chooses.
     Custom {
         /// The name of its code in the [`Registry`](crate::Registry).
@@ -158,7 +161,7 @@ impl Grouping {
 
     /// Whether a task can count on getting certain tuples, and so may have state that depends on it.
     pub(crate) fn partitions(&self) -> bool {
-        !matches!(self, Self::Shuffle | Self::LocalOrShuffle | Self::None | Self::Global)
+        !matches!(self, Self::Shuffle | Self::LocalOrShuffle | Self::None | Self::Global | Self::Origin)
             && *self != Self::Fields(Vec::new())
     }
 }

@@ -10,3 +10,4 @@ mod groupings;
 mod knobs;
 mod state;
 mod windows;
+mod workers;

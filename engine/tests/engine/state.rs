@@ -31,7 +31,7 @@ impl KeyedBolt for Count {
     }
 }
 
-fn counting(folder: &Path, count: u64, keys: u64, tasks: usize) -> (Rig, Log<(String, u64)>) {
+pub fn counting(folder: &Path, count: u64, keys: u64, tasks: usize) -> (Rig, Log<(String, u64)>) {
     let (mut rig, totals) = (Rig::new(count, keys, false), Log::new());
     let log = totals.clone();
     rig.topology.config.state_dir = Some(folder.to_owned());
@@ -40,12 +40,12 @@ fn counting(folder: &Path, count: u64, keys: u64, tasks: usize) -> (Rig, Log<(St
     (rig, totals)
 }
 
-fn restore(folder: &Path, tasks: usize) -> Result<BTreeMap<String, u64>, Error> {
+pub fn restore(folder: &Path, tasks: usize) -> Result<BTreeMap<String, u64>, Error> {
     let (rig, totals) = counting(folder, 0, 1, tasks);
     rig.run().map(|_| totals.all().into_iter().collect())
 }
 
-fn each(keys: u64, count: u64) -> BTreeMap<String, u64> {
+pub fn each(keys: u64, count: u64) -> BTreeMap<String, u64> {
     (0..keys).map(|key| (format!("[{key}]"), count)).collect()
 }
 

@@ -44,6 +44,18 @@ pub fn has_node(package: &str) -> Option<()> {
     if has { Some(()) } else { skip("node, or `npm install` in tests/multilang,") }
 }
 
+/// Whether ZooKeeper is installed.
+pub fn has_zookeeper() -> Option<()> {
+    let has = std::env::var_os("ZOOKEEPER_HOME").is_some() || Path::new("/usr/share/java/zookeeper.jar").exists();
+    if has { Some(()) } else { skip("ZooKeeper") }
+}
+
+/// Whether this user can make network namespaces and mounts.
+pub fn has_namespaces() -> Option<()> {
+    let has = succeeds(Command::new("unshare").args(["--net", "--mount", "ip", "link"]));
+    if has { Some(()) } else { skip("iproute2, or the right to make namespaces,") }
+}
+
 /// Builds the Maven project in `folder`, and returns its class path.
 pub fn class_path(folder: &str) -> Option<String> {
     // Two builds would write the same files.

@@ -8,7 +8,7 @@ mod replays;
 mod write_lines;
 mod write_table;
 
-use gale_engine::Registry;
+use gale_engine::{Component, Registry};
 
 /// Adds them to `registry`.
 pub fn register(registry: &mut Registry) {
@@ -21,4 +21,18 @@ pub fn register(registry: &mut Registry) {
     registry.spout("ReadTable", read_table::ReadTable::new).describe("ReadTable", read_table::describe);
     registry.batch_bolt("WriteTable", write_table::WriteTable::new).describe("WriteTable", write_table::describe);
     kafka::register(registry);
+}
+
+/// Refuses one that would lose tuples in silence if it ran in a worker.
+pub fn check_for_cluster(component: &Component) -> Result<(), &'static str> {
+    let is_standard = component.args == arguments::STANDARD || component.args["path"] == arguments::STANDARD;
+    match &component.class[..] {
+        "WriteTable" => Err(
+            "its file appears only at the end, so a crash would lose rows that it has acked; on a cluster, use WriteJsonLines",
+        ),
+        read_lines::LINES | read_lines::JSON_LINES | write_lines::LINES | write_lines::JSON_LINES if is_standard => {
+            Err("a worker has no standard input or output; on a cluster, name a file")
+        }
+        _ => Ok(()),
+    }
 }

@@ -3,7 +3,7 @@
 //! `read-tracks` → `group-events` → one combiner for each vertex of the decay → `write-candidates`. A [`Job`] builds
 //! it from some [`SelectionSpec`]s, runs it on the engine with acking on, and collects its results exactly once.
 //!
-//! Invariant: this crate knows nothing of the cluster, and no decay channel has code of its own.
+//! Invariant: this crate knows of other processes only as streams of bytes, and no decay channel has code of its own.
 
 mod collect;
 mod components;
@@ -14,6 +14,7 @@ mod ledger;
 mod output;
 mod plan;
 mod spec;
+mod spread;
 mod summary;
 mod toy;
 mod wiring;
@@ -23,6 +24,7 @@ pub use input::{ColumnMapping, Inspection, RowsAre, inspect};
 pub use job::{Job, Limits, Merge, PreparedJob, Progress, Shard};
 pub use output::{CANDIDATES_NOTE, Destination, OutputFile, SELECTION_NOTE, SUMMARY_NOTE};
 pub use spec::{EventLayout, InputSpec, READY_SELECTIONS, SelectionSpec, Selections};
+pub use spread::{Branch, Dealer, Share};
 pub use summary::{CutFlowLine, SelectionSummary, Splits, Summary, TruthSummary};
 pub use toy::{ToyOptions, write_toy_tracks};
 pub use wiring::Wiring;

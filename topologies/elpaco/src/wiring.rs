@@ -9,7 +9,7 @@ use crate::components::{
 use crate::plan::{Plan, Use, with_header};
 
 /// How tracks get from `read-tracks` to `group-events`. The results are the same.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Wiring {
     /// Whole events stay together in cache-sized pieces. Only fragments of events are hashed by run and event.
     #[default]

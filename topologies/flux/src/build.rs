@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use gale_engine::{Component, DEFAULT_STREAM, Grouping, Kind, Registry, Topology, suggestion};
+use gale_engine::{Component, DEFAULT_STREAM, Grouping, Kind, Topology, suggestion};
 use serde::Deserialize;
 
 use crate::file::{GroupingDef, GroupingType, Placed, StreamDef};
@@ -19,11 +19,7 @@ impl Flux {
         if let Some(class) = options.serializer.filter(|class| !class.ends_with(".JsonSerializer")) {
             return Err(in_file(&format!("the Java class {class} cannot run here; have the children speak JSON")));
         }
-        let (objects, mut registry) = (Objects(&self.components), Registry::default());
-        gale_multilang::register(&mut registry);
-        gale_connectors::register(&mut registry);
-        crate::stock::register(&mut registry);
-        registry.extend(surroundings.registry.clone());
+        let (objects, mut registry) = (Objects(&self.components), crate::registry(surroundings.registry.clone()));
 
         let mut selections = self.spouts.iter().filter(|spout| spout.it.class_name == elpaco::SPOUT);
         let (first, second) = (selections.next(), selections.next());

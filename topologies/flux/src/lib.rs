@@ -58,6 +58,16 @@ pub struct Surroundings {
     pub registry: Registry,
 }
 
+/// All that a file may name, but for a selection's components: Gale's classes, and `more`.
+pub fn registry(more: Registry) -> Registry {
+    let mut registry = Registry::default();
+    gale_multilang::register(&mut registry);
+    gale_connectors::register(&mut registry);
+    stock::register(&mut registry);
+    registry.extend(more);
+    registry
+}
+
 /// A file that is ready to run.
 pub enum Built {
     /// The engine runs it.

@@ -43,6 +43,13 @@ impl Substitutions {
         Ok(Self { properties: properties.map(read).transpose()?.unwrap_or_default(), uses_environment })
     }
 
+    /// All that it could put in, by their keys.
+    pub fn values(&self) -> HashMap<String, String> {
+        let variables = std::env::vars_os().filter(|_| self.uses_environment);
+        let variables = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        variables.chain(self.properties.clone()).collect()
+    }
+
     fn value(&self, key: &str) -> Option<String> {
         if let Some(name) = key.strip_prefix("ENV-").filter(|_| self.uses_environment) {
             return std::env::var(name).ok();

@@ -3,21 +3,22 @@
 //! Everything that it is sent has the next number as its id. An ack, or the answer to a heartbeat, then shows how far it
 //! has read, and it is never sent more than it can read in a moment.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
 use gale_engine::{AsyncBolt, Bolt, ComponentError, Context, Held, Outlook, Output, Result, TaskId, Tuple, ValueRef};
+use hashbrown::HashMap;
 use serde_json::value::RawValue;
 
 use crate::framing::excerpt;
 use crate::link::{END_PATIENCE, Link, Listener};
-use crate::message::{Emitted, Message};
+use crate::message::{Emitted, Few, Message};
 use crate::pace::Pace;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// The work that waits in its pipe.
-const BACKLOG: Duration = Duration::from_millis(40);
+const BACKLOG: Duration = Duration::from_millis(60);
 const UNWRITTEN_BYTES_MAX: usize = 1 << 20;
 /// The tuples that it may have read and not settled.
 const HELD_MAX: usize = 1 << 18;
@@ -38,11 +39,13 @@ pub(crate) struct ShellBolt {
 
 #[derive(Default)]
 struct Inputs {
-    held: BTreeMap<u64, (Held, Duration)>,
+    held: HashMap<u64, (Held, Duration)>,
     /// The last id that was sent, that is known to be read, and that was forgotten.
     sent: u64,
     read: u64,
     forgotten: u64,
+    /// No id below this one is held.
+    oldest: u64,
     /// The ids of the heartbeats that are not answered.
     heartbeats: VecDeque<u64>,
 }
@@ -75,11 +78,11 @@ impl Listener for (&mut Inputs, &mut Output) {
         message: &Message,
         Emitted { stream, task, values, needs_task_ids }: Emitted,
     ) -> Result<Option<Vec<TaskId>>> {
-        let ids: Vec<&RawValue> = match message.anchors {
+        let ids: Few<&RawValue> = match message.anchors {
             Some(list) if list.get().starts_with('[') => serde_json::from_str(list.get())?,
-            one => Vec::from_iter(one),
+            one => Few::from_iter(one),
         };
-        let anchors = ids.into_iter().map(|id| self.0.anchor(id)).collect::<Result<Vec<_>>>()?;
+        let anchors = ids.into_iter().map(|id| self.0.anchor(id)).collect::<Result<Few<_>>>()?;
         let emit = self.1.to(stream).anchored(anchors.into_iter().flatten());
         match task {
             _ if needs_task_ids => return Ok(Some(emit.emit_and_tell(&values[..]))),
@@ -151,17 +154,19 @@ impl ShellBolt {
 
     /// A bolt need not ack, so what nobody can be waiting for is let go.
     fn forget_old_tuples(&mut self, out: &mut Output) {
-        let (Inputs { held, read, forgotten, .. }, now) = (&mut self.inputs, self.link.context.now());
-        while let (count, Some(oldest)) = (held.len(), held.first_entry()) {
-            let (tuple, since) = oldest.get();
-            let has_expired = self.lifetime.is_some_and(|lifetime| now - *since > lifetime);
-            if oldest.key() > read || !(has_expired || (count >= HELD_MAX && !tuple.is_tracked())) {
-                break;
+        let (Inputs { held, read, forgotten, oldest, .. }, now) = (&mut self.inputs, self.link.context.now());
+        while *oldest <= *read {
+            if let Some((tuple, since)) = held.get(oldest) {
+                let has_expired = self.lifetime.is_some_and(|lifetime| now - *since > lifetime);
+                if !(has_expired || (held.len() >= HELD_MAX && !tuple.is_tracked())) {
+                    break;
+                }
+                *forgotten = *oldest;
+                if let Some((tuple, _)) = held.remove(oldest).filter(|(tuple, _)| tuple.is_tracked()) {
+                    out.fail(tuple, "its process neither acked nor failed the tuple");
+                }
             }
-            *forgotten = *oldest.key();
-            if let Some((tuple, _)) = Some(oldest.remove()).filter(|(tuple, _)| tuple.is_tracked()) {
-                out.fail(tuple, "its process neither acked nor failed the tuple");
-            }
+            *oldest += 1;
         }
     }
 

@@ -14,7 +14,7 @@ fn describe(grouping: &Grouping) -> Value {
         Grouping::All => "ALL",
         Grouping::None => "NONE",
         Grouping::Direct => "DIRECT",
-        Grouping::PartialKey(_) | Grouping::Custom { .. } => "CUSTOM_SERIALIZED",
+        Grouping::PartialKey(_) | Grouping::Origin | Grouping::Custom { .. } => "CUSTOM_SERIALIZED",
     };
     json!({"type": kind})
 }

@@ -91,3 +91,10 @@ impl Default for Options {
 pub fn register(registry: &mut Registry) {
     registry.spout(SHELL_SPOUT, spout::ShellSpout::new).async_bolt(SHELL_BOLT, bolt::ShellBolt::new);
 }
+
+/// The [`Shell::folder`] of each child in `topology` that has one.
+pub fn folders(topology: &mut gale_engine::Topology) -> impl Iterator<Item = &mut serde_json::Value> {
+    let children =
+        topology.components.iter_mut().filter(|component| [SHELL_SPOUT, SHELL_BOLT].contains(&&component.class[..]));
+    children.filter_map(|child| child.args.get_mut("folder")).filter(|folder| !folder.is_null())
+}

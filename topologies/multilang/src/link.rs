@@ -168,7 +168,8 @@ impl Link {
 
     /// Returns whether the message finished something.
     fn take(&mut self, text: &[u8], listener: &mut impl Listener) -> Result<bool> {
-        let message: Message = serde_json::from_slice(text).map_err(|error| garbage(text, &error))?;
+        let json = str::from_utf8(text).map_err(|error| garbage(text, &error))?;
+        let message: Message = serde_json::from_str(json).map_err(|error| garbage(text, &error))?;
         match &*message.command {
             "" if message.pid.is_some() => return Ok(!std::mem::replace(&mut self.has_greeted, true)),
             "" => return Err(garbage(text, &"it has no `command`")),

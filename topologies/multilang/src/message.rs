@@ -6,6 +6,9 @@ use gale_engine::{ComponentError, Context, DEFAULT_STREAM, Grouping, Result, Str
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+/// Most tuples have few values and few anchors, which then take no allocation.
+pub(crate) type Few<T> = smallvec::SmallVec<[T; 4]>;
+
 /// Any message. A null is the same as nothing.
 #[derive(Deserialize)]
 pub(crate) struct Message<'a> {
@@ -17,21 +20,21 @@ pub(crate) struct Message<'a> {
     #[serde(borrow)]
     pub anchors: Option<&'a RawValue>,
     #[serde(borrow)]
-    tuple: Option<Vec<&'a RawValue>>,
+    tuple: Option<Few<&'a RawValue>>,
     stream: Option<String>,
     task: Option<TaskId>,
     need_task_ids: Option<bool>,
-    msg: Option<Value>,
+    msg: Option<Box<Value>>,
     level: Option<i64>,
     name: Option<String>,
-    params: Option<Value>,
+    params: Option<Box<Value>>,
 }
 
 /// An emit that fits its stream.
 pub(crate) struct Emitted {
     pub stream: Stream,
     pub task: Option<TaskId>,
-    pub values: Vec<Value>,
+    pub values: Few<Value>,
     pub needs_task_ids: bool,
 }
 
@@ -81,9 +84,9 @@ impl Message<'_> {
 
     /// Takes a `log` or an `error`.
     pub fn log(&self, name: &str) {
-        let text = match &self.msg {
+        let text = match self.msg.as_deref() {
             Some(Value::Str(text)) => Cow::Borrowed(text.trim_end()),
-            other => Cow::Owned(other.clone().unwrap_or_default().to_string()),
+            other => Cow::Owned(other.cloned().unwrap_or_default().to_string()),
         };
         // Each line has the child's name, so that none can pass for Gale's own.
         for line in text.lines() {
@@ -99,6 +102,6 @@ impl Message<'_> {
 
     /// The name and the amount of a `metrics`. Whole numbers add up, and any other is a level.
     pub fn metric(&self) -> Option<(&str, &Value)> {
-        self.name.as_deref().zip(self.params.as_ref())
+        self.name.as_deref().zip(self.params.as_deref())
     }
 }

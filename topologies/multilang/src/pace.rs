@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Longer pauses would save little, and add to the latency.
-const PAUSE_MAX: Duration = Duration::from_millis(8);
+const PAUSE_MAX: Duration = Duration::from_millis(16);
 /// A timer cannot keep shorter ones.
 const PAUSE_MIN: Duration = Duration::from_micros(100);
 

@@ -16,7 +16,7 @@ use self::group_events::GroupEvents;
 use self::read_tracks::ReadTracks;
 use self::write_candidates::WriteCandidates;
 use crate::input::Key;
-use crate::ledger::Ledger;
+use crate::ledger::Books;
 use crate::plan::{Header, Plan, PlanCache, values};
 use crate::{Limits, Wiring};
 
@@ -48,7 +48,7 @@ pub(crate) fn candidates_stream(selection: usize) -> String {
     format!("{CANDIDATES}{selection}")
 }
 
-pub(crate) fn registry(plan: &Arc<Plan>, ledger: &Arc<Ledger>, wiring: Wiring, limits: &Limits) -> Registry {
+pub(crate) fn registry(plan: &Arc<Plan>, ledger: Arc<dyn Books>, wiring: Wiring, limits: &Limits) -> Registry {
     let (mut registry, cache, piece_rows) =
         (Registry::default(), Arc::new(PlanCache::new(plan.clone())), limits.piece_rows.get());
     let (plans, source) = (cache.clone(), ledger.clone());
@@ -59,9 +59,8 @@ pub(crate) fn registry(plan: &Arc<Plan>, ledger: &Arc<Ledger>, wiring: Wiring, l
     registry.batch_bolt(GROUP_EVENTS, move |context| GroupEvents::new(context, plans.get(context)?));
     let plans = cache.clone();
     registry.batch_bolt(COMBINER, move |context| Combiner::new(context, plans.get(context)?));
-    let sink = ledger.clone();
     registry.batch_bolt(WRITE_CANDIDATES, move |context| {
-        Ok(WriteCandidates { plan: cache.get(context)?, ledger: sink.clone() })
+        Ok(WriteCandidates { plan: cache.get(context)?, ledger: ledger.clone() })
     });
     registry
 }

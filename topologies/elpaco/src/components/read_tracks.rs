@@ -10,7 +10,7 @@ use gale_formats::{ReadError, Table};
 
 use super::{EVENTS, SCATTERED};
 use crate::input::{KeyOrder, Piece, Reader, Split};
-use crate::ledger::{Claim, Ledger};
+use crate::ledger::{Books, Claim};
 use crate::plan::{Attempt, Header, Plan};
 use crate::{Error, Wiring};
 
@@ -19,7 +19,7 @@ const READ_RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) struct ReadTracks {
     plan: Arc<Plan>,
-    ledger: Arc<Ledger>,
+    ledger: Arc<dyn Books>,
     waker: Waker,
     wiring: Wiring,
     piece_rows: usize,
@@ -52,7 +52,7 @@ impl ReadTracks {
     pub fn new(
         context: &Context,
         plan: Arc<Plan>,
-        ledger: Arc<Ledger>,
+        ledger: Arc<dyn Books>,
         wiring: Wiring,
         piece_rows: usize,
     ) -> Result<Self> {
@@ -157,6 +157,7 @@ impl Spout for ReadTracks {
 
     /// Another task can read the split meanwhile.
     fn deactivate(&mut self) -> Result {
+        self.ledger.withdraw(&self.waker);
         if let Some((attempt, ..)) = self.reading.take() {
             self.attempts.remove(&attempt);
             self.ledger.give_back(attempt, false);
@@ -173,6 +174,7 @@ impl Spout for ReadTracks {
 /// A restarted spout hears nothing of this one's pieces, so its splits go back to the ledger.
 impl Drop for ReadTracks {
     fn drop(&mut self) {
+        self.ledger.withdraw(&self.waker);
         for &attempt in self.attempts.keys() {
             self.ledger.give_back(attempt, true);
         }

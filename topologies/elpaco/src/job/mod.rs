@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use gale_engine::{Config, Registry, Topology};
+use gale_engine::{Component, Config, Registry, Topology};
 
 pub use self::limits::Limits;
 pub use self::merge::Merge;
@@ -25,7 +25,7 @@ use crate::input::{Feed, Inputs, Split, Surveyor, check_overrides, files_now, is
 use crate::ledger::{Ledger, Store, Tally};
 use crate::output::{CandidateFiles, hidden_beside, is_companion, is_own_output, shard_path};
 use crate::plan::{Plan, PlanArgs};
-use crate::{Destination, Error, EventLayout, Selections, Wiring, components, wiring};
+use crate::{Dealer, Destination, Error, EventLayout, Selections, Share, Wiring, components, spread, wiring};
 
 /// Row numbers within a piece have 32 bits, and a piece is in memory whole.
 const PIECE_ROWS_MAX: usize = 1 << 22;
@@ -83,13 +83,7 @@ pub struct PreparedJob {
 impl Job {
     /// Checks everything that can be checked without reading tracks.
     pub fn prepare(self) -> Result<PreparedJob> {
-        let args = PlanArgs {
-            selections: self.selections.clone(),
-            writes_candidates: self.out.is_some() || self.publishes,
-            publishes: self.publishes,
-            skims: self.skim.is_some(),
-        };
-        let mut prepared = self.plan(args)?;
+        let mut prepared = self.outline()?;
         let PreparedJob { job, surveyor, inputs, splits, topology, .. } = &mut prepared;
         let is_streamed = job.inputs.iter().any(|name| is_standard_input(name));
         if is_streamed && (job.watches || job.inputs.len() > 1) {
@@ -127,6 +121,17 @@ impl Job {
         Ok(prepared)
     }
 
+    /// As [`Job::prepare`], without looking at any input or output. That shows its topology, and runs on nothing.
+    pub fn outline(self) -> Result<PreparedJob> {
+        let args = PlanArgs {
+            selections: self.selections.clone(),
+            writes_candidates: self.out.is_some() || self.publishes,
+            publishes: self.publishes,
+            skims: self.skim.is_some(),
+        };
+        self.plan(args)
+    }
+
     /// All but the inputs.
     fn plan(self, args: PlanArgs) -> Result<PreparedJob> {
         let (started, limits) = (Instant::now(), &self.limits);
@@ -155,8 +160,10 @@ impl Job {
             .or_else(|| self.out.as_ref().or(self.skim.as_ref()).map(|out| out.folder().to_owned()));
         let store = Store::new(scratch.unwrap_or_else(std::env::temp_dir), limits.staging_bytes);
         let ledger = Arc::new(Ledger::new(Tally::empty(&plan), store, limits.attempts.get()));
-        let (registry, surveyor) =
-            (components::registry(&plan, &ledger, self.wiring, limits), Surveyor { plan, limits: limits.clone() });
+        let (registry, surveyor) = (
+            components::registry(&plan, ledger.clone(), self.wiring, limits),
+            Surveyor { plan, limits: limits.clone() },
+        );
         let (inputs, splits, feed, journals) = Default::default();
         Ok(PreparedJob { topology, registry, job: self, surveyor, ledger, inputs, splits, feed, journals, started })
     }
@@ -208,6 +215,42 @@ fn check_is_no_input<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a Path>)
 }
 
 impl PreparedJob {
+    /// Its own components alone, with a task for each thread.
+    fn chain(&self) -> Topology {
+        wiring::topology(&self.surveyor.plan, self.job.wiring, self.topology.config.clone())
+    }
+
+    /// Those of its components whose number of tasks has been left at the default.
+    pub fn per_thread(&self) -> Vec<String> {
+        let is_default = |(own, now): &(Component, &Component)| {
+            own.parallelism == now.parallelism && self.job.parallelism.iter().all(|(id, _)| *id != own.id)
+        };
+        self.chain()
+            .components
+            .into_iter()
+            .zip(&self.topology.components)
+            .filter(is_default)
+            .map(|(own, _)| own.id)
+            .collect()
+    }
+
+    /// Leaves the reading of its files to workers. Returns the topology for those, what each needs to open a
+    /// [`Branch`](crate::Branch), and what serves them. [`PreparedJob::run`] then reads only what this process alone has.
+    pub fn spread(&mut self) -> (Topology, Share, Dealer) {
+        let chain = self.chain();
+        let mut topology = std::mem::replace(&mut self.topology, chain);
+        spread::adapt(&mut topology, &self.topology);
+        self.ledger.spread();
+        let files = self.inputs.files.iter().map(|file| (file.path.clone().into_os_string(), file.bytes)).collect();
+        let share = Share {
+            args: self.surveyor.plan.args.clone(),
+            wiring: self.job.wiring,
+            limits: self.job.limits.clone(),
+            files,
+        };
+        (topology, share, Dealer(self.ledger.clone()))
+    }
+
     /// The compiled selections.
     pub fn selections(&self) -> &[gale_physics::Selection] {
         &self.surveyor.plan.selections

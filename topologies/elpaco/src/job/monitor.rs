@@ -8,6 +8,7 @@ use gale_engine::{Run, Snapshot};
 use crate::components::READ_TRACKS;
 use crate::error::Result;
 use crate::input::Inputs;
+use crate::ledger::Ledger;
 use crate::{Error, Summary};
 
 /// How often the caller hears of progress, and can stop the job.
@@ -26,6 +27,7 @@ pub struct Progress<'a> {
 
 pub(super) struct Monitor<'a> {
     pub run: Run,
+    pub ledger: &'a Ledger,
     pub watch: &'a mut dyn FnMut(Progress) -> ControlFlow<()>,
     pub inputs: Inputs,
     /// The rows that were given to the topology.
@@ -46,17 +48,19 @@ impl Monitor<'_> {
     }
 
     fn wait_for(&mut self, patience: Duration) -> Result<Option<Snapshot>> {
-        self.run.wait_for(patience).transpose().map_err(|error| match error {
+        let elsewhere = self.ledger.stopped_by.get().cloned();
+        elsewhere.map(Err).or_else(|| self.run.wait_for(patience)).transpose().map_err(|error| match error {
             gale_engine::Error::Component { reason, subject: Some(row), .. } => {
                 Error::Failed(format!("{}: {reason}", self.inputs.place(row)))
             }
-            other => other.into(),
+            other => Error::Failed(other.to_string()),
         })
     }
 
     pub fn report(&mut self, results: Option<&Summary>) -> Result {
         self.looked = Instant::now();
-        let done = self.run.snapshot().component(READ_TRACKS).map_or(0, |spout| spout.counts.acked).min(self.rows);
+        let done = self.run.snapshot().component(READ_TRACKS).map_or(0, |spout| spout.counts.acked);
+        let done = (done + self.ledger.rows_elsewhere().unwrap_or(0)).min(self.rows);
         let progress = Progress { done, total: self.is_stopping.is_none().then_some(self.rows), results };
         match ((self.watch)(progress), &mut self.is_stopping) {
             (ControlFlow::Continue(()), _) => {}

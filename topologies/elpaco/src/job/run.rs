@@ -13,10 +13,10 @@ use super::{Job, PreparedJob, Progress, Shard};
 use crate::collect::{Fragments, RepeatCheck, merge_candidates};
 use crate::error::Result;
 use crate::input::{Arrival, Feed, Mapping, Origin, Split, Surveyor};
-use crate::ledger::{Holds, Ledger, Part, Tally};
+use crate::ledger::{Books, Holds, Ledger, Part, Tally};
 use crate::output::{CandidateFiles, SHARD_NOTE, Skim};
 use crate::plan::{EVENTS_LINE, TRACKS_LINE};
-use crate::{EventLayout, RowsAre, SelectionSummary, Splits, Summary};
+use crate::{Error, EventLayout, RowsAre, SelectionSummary, Splits, Summary};
 
 /// Live input is taken in while fewer splits than this are under way.
 const LIVE_SPLITS: usize = 16;
@@ -64,7 +64,15 @@ impl PreparedJob {
                 surveyor: &surveyor,
                 ledger: &ledger,
                 journals: &mut journals,
-                monitor: Monitor { run, watch: &mut watch, inputs, rows: 0, looked: started, is_stopping },
+                monitor: Monitor {
+                    run,
+                    ledger: &ledger,
+                    watch: &mut watch,
+                    inputs,
+                    rows: 0,
+                    looked: started,
+                    is_stopping,
+                },
                 awaited: VecDeque::new(),
                 splits: Splits::default(),
                 tally: Tally::empty(plan),
@@ -139,6 +147,12 @@ impl Collector<'_> {
         }
         let (inputs, may_be_cut_short) = (self.monitor.inputs.clone(), self.monitor.is_stopping == Some(true));
         if let Some((table, is_polar)) = self.fragments.join(&inputs, may_be_cut_short, &mut || self.monitor.look())? {
+            if self.job.publishes && self.ledger.rows_elsewhere().is_some() {
+                let way_out = "run it without --cluster, or on files that have each event's tracks together";
+                return Err(Error::Failed(format!(
+                    "some events are in fragments, whose candidates a cluster cannot pass on to other bolts; {way_out}"
+                )));
+            }
             let mapping = Mapping::in_order(&self.surveyor.plan.columns, is_polar);
             self.await_tables(vec![self.surveyor.table("the joined fragments".into(), Origin::Joined, table, mapping)]);
         }

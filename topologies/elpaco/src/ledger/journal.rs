@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::store::{from_raw, raw};
-use super::{Holds, Part, Store, Tally};
+use super::{Holds, Part, Store, Stored, Tally};
 use crate::Error;
 use crate::error::Result;
 use crate::input::KeyOrder;
@@ -83,15 +83,61 @@ impl JournalReader {
         loop {
             let bytes = read_record(&file, &mut offset).map_err(|error| unreadable(&error))?;
             let mut bytes = bytes.as_deref().ok_or_else(|| unreadable(&"it has changed"))?;
-            match rmp_serde::from_read(&mut bytes).map_err(|error| unreadable(&error))? {
-                Record::<Tally>::Commit { order, tally, .. } => return Ok(Part { tally, batches, order }),
-                Record::Batch { holds, rows, letters } => {
-                    let columns =
-                        from_raw(&letters, rows, |into| bytes.read_exact(into)).map_err(|error| unreadable(&error))?;
-                    batches.push((holds, store.keep(&columns)?));
-                }
+            if let Some(part) = take_record(&mut bytes, &mut batches, store).map_err(|error| unreadable(&error))? {
+                return part;
             }
         }
+    }
+}
+
+fn put_record(out: &mut impl Write, value: &impl Serialize, columns: &[&[u8]]) -> io::Result<()> {
+    rmp_serde::encode::write_named(out, value).map_err(io::Error::other)?;
+    columns.iter().try_for_each(|bytes| out.write_all(bytes))
+}
+
+/// Adds one record to the `batches` of a part. Returns the part if that ends it, or why it cannot be kept.
+fn take_record(
+    input: &mut impl Read,
+    batches: &mut Vec<(Holds, Stored)>,
+    store: &Store,
+) -> io::Result<Option<Result<Part>>> {
+    Ok(match rmp_serde::from_read(&mut *input).map_err(io::Error::other)? {
+        Record::<Tally>::Commit { order, tally, .. } => {
+            Some(Ok(Part { tally, batches: std::mem::take(batches), order }))
+        }
+        Record::Batch { holds, rows, letters } => {
+            let columns = from_raw(&letters, rows, |into| input.read_exact(into))?;
+            store.keep(&columns).map(|stored| batches.push((holds, stored))).err().map(Err)
+        }
+    })
+}
+
+impl Part {
+    fn each_record(
+        &self,
+        split: u32,
+        store: &Store,
+        mut put: impl FnMut(&Record<&Tally>, &[&[u8]]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        for (holds, stored) in &self.batches {
+            let columns = store.load(stored).map_err(io::Error::other)?;
+            let (bytes, letters): (Vec<_>, _) = columns.iter().map(raw).unzip();
+            put(&Record::Batch { holds: *holds, rows: columns[0].len(), letters }, &bytes)?;
+        }
+        put(&Record::Commit { split, order: self.order, tally: &self.tally }, &[])
+    }
+
+    /// Writes its records without lengths or checksums, for another process.
+    pub fn send(&self, out: &mut impl Write, store: &Store) -> io::Result<()> {
+        self.each_record(0, store, |record, columns| put_record(out, record, columns))
+    }
+
+    /// The outer error is the line's, and the inner one the store's.
+    pub fn receive(input: &mut impl Read, store: &Store) -> io::Result<Result<Self>> {
+        let mut batches = Vec::new();
+        std::iter::repeat_with(|| take_record(input, &mut batches, store))
+            .find_map(io::Result::transpose)
+            .expect("it is endless")
     }
 }
 
@@ -117,20 +163,14 @@ impl JournalWriter {
     fn append(&mut self, value: &impl Serialize, columns: &[&[u8]]) -> io::Result<()> {
         self.record.clear();
         self.record.resize(16, 0);
-        rmp_serde::encode::write_named(&mut self.record, value).map_err(io::Error::other)?;
-        columns.iter().for_each(|bytes| self.record.extend_from_slice(bytes));
+        put_record(&mut self.record, value, columns)?;
         let words = [self.record.len() as u64 - 16, xxh3_64(&self.record[16..])];
         self.record[..16].copy_from_slice(bytemuck::bytes_of(&words));
         self.file.write_all_at(&self.record, self.end).map(|()| self.end += self.record.len() as u64)
     }
 
     pub fn write(&mut self, split: u32, part: &Part, store: &Store) -> io::Result<()> {
-        for (holds, stored) in &part.batches {
-            let columns = store.load(stored).map_err(io::Error::other)?;
-            let (bytes, letters): (Vec<_>, _) = columns.iter().map(raw).unzip();
-            self.append(&Record::<()>::Batch { holds: *holds, rows: columns[0].len(), letters }, &bytes)?;
-        }
-        self.append(&Record::Commit { split, order: part.order, tally: &part.tally }, &[])
+        part.each_record(split, store, |record, columns| self.append(record, columns))
     }
 
     pub fn sync(&self) -> io::Result<()> {

@@ -24,7 +24,7 @@ pub(crate) const CANDIDATE_NUMBER: usize = 6;
 const VARIANT: usize = 8;
 
 /// One try at one split. Results count only once their attempt is committed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Attempt {
     pub split: u32,
     pub number: u32,

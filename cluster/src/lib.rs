@@ -1,0 +1,31 @@
+//! Runs topologies on many machines.
+//!
+//! One [`nimbus`] leads, and stores every decision in ZooKeeper before anyone hears of it. A [`supervisor`] on each
+//! node keeps the [`worker`]s that it is ordered to, and those pass batches, acks and state straight to each other.
+//! The decisions themselves are in [`protocol`], which has no I/O.
+//!
+//! Invariant: this crate knows no physics, and no particular component.
+
+pub mod bundle;
+mod client;
+mod daemon;
+pub mod dev;
+mod line;
+pub mod nimbus;
+pub mod protocol;
+mod security;
+mod settings;
+mod store;
+pub mod supervisor;
+mod transport;
+pub mod worker;
+
+#[allow(missing_docs, clippy::all, reason = "it is generated")]
+mod wire {
+    tonic::include_proto!("gale");
+}
+
+pub use client::{Attachments, Client};
+pub use line::Line;
+pub use security::{redact, redact_values, secrets_in, write_certificates};
+pub use settings::{Placement, Settings};

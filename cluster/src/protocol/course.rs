@@ -1,0 +1,262 @@
+//! One topology's way from its start, through moves, to the end of its streams.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gale_engine::remote::WorkerId;
+use gale_engine::{Drain, Error, Snapshot};
+
+use super::{Deployment, Logged, Pulse, Record, Signals, Status, TopologyId, TopologyView, WorkerReport, WorkerView};
+
+/// Trees that are still pending this long after all has come to rest are held by a bolt, and not worth waiting for.
+const HELD_TREES_PATIENCE: Duration = Duration::from_secs(1);
+const ERRORS_KEPT: usize = 50;
+/// A topology that a client waits for fails when a worker has crashed this often in a row.
+const CRASHES_MAX: u32 = 8;
+
+/// A record, and what only the present leader knows of it.
+pub(super) struct Course {
+    pub record: Record,
+    pub is_stored: bool,
+    pub reports: BTreeMap<WorkerId, WorkerReport>,
+    /// Since when each worker has been running, if it is.
+    pub running: BTreeMap<WorkerId, Duration>,
+    /// Why it does not fit, or cannot leave a node.
+    pub obstacle: Option<String>,
+    /// The nodes that it avoids, and until when.
+    pub bans: BTreeMap<String, Duration>,
+    /// When a client last asked about it.
+    pub asked: Duration,
+    /// When the kill, the move or the layout that it waits for began.
+    pub since: Duration,
+    probe: u64,
+    /// What the workers answered to the probe before.
+    wave: Option<Vec<u64>>,
+    is_probing: bool,
+    errors: BTreeSet<Logged>,
+    last_metrics: Option<Snapshot>,
+}
+
+impl Course {
+    pub fn new(record: Record, now: Duration, first_probe: u64) -> Self {
+        let (reports, running, obstacle, bans, wave, is_probing, errors, last_metrics) = Default::default();
+        let (is_stored, asked, since, probe) = (true, now, now, first_probe);
+        Self {
+            record,
+            is_stored,
+            reports,
+            running,
+            obstacle,
+            bans,
+            asked,
+            since,
+            probe,
+            wave,
+            is_probing,
+            errors,
+            last_metrics,
+        }
+    }
+
+    /// The record, which is then to be stored.
+    pub fn edit(&mut self) -> &mut Record {
+        self.is_stored = false;
+        &mut self.record
+    }
+
+    pub fn hear(&mut self, report: WorkerReport, now: Duration) {
+        if self.record.deployment.member(report.worker.1).is_some() {
+            let since = self.running.remove(&report.worker.1).unwrap_or(now);
+            self.running.extend(report.pulse.is_some().then_some((report.worker.1, since)));
+            report.errors.iter().for_each(|error| self.log(error.clone()));
+            self.reports.insert(report.worker.1, report);
+        }
+    }
+
+    pub fn log(&mut self, error: Logged) {
+        self.errors.insert(error);
+        if self.errors.len() > ERRORS_KEPT {
+            self.errors.pop_first();
+        }
+    }
+
+    pub fn deploy(&mut self, deployment: Deployment, now: Duration) {
+        if deployment != *self.record.deployment {
+            if deployment.layout.version != self.record.deployment.layout.version {
+                (self.since, self.is_probing) = (now, false);
+                self.record.drain = Drain::default();
+            }
+            self.reports.retain(|&id, _| deployment.member(id).is_some());
+            self.running.retain(|&id, _| deployment.member(id).is_some());
+            let record = self.edit();
+            record.last_worker =
+                deployment.members.iter().map(|member| member.id).fold(record.last_worker, WorkerId::max);
+            record.deployment = Arc::new(deployment);
+        }
+    }
+
+    pub fn end(&mut self, status: Status, now: Duration) {
+        (self.last_metrics, self.obstacle, self.record.is_stranded) = (self.metrics(), None, false);
+        self.deploy(Deployment { members: Vec::new(), donors: Vec::new(), ..(*self.record.deployment).clone() }, now);
+        (self.edit().status, self.record.moves_within) = (status, None);
+    }
+
+    pub fn signals(&self) -> Signals {
+        let Record { status, has_started, moves_within, drain, .. } = &self.record;
+        let is_active = *status == Status::Active && *has_started && moves_within.is_none() && !self.record.is_stranded;
+        let is_finishing = matches!(status, Status::Finishing | Status::Killed(_));
+        Signals { is_active, is_finishing, told: drain.told, probe: if self.is_probing { self.probe } else { 0 } }
+    }
+
+    /// Those of all its workers, if all have the layout.
+    fn pulses(&self) -> Option<Vec<&Pulse>> {
+        let Deployment { layout, members, .. } = &*self.record.deployment;
+        let pulse = |id| self.reports.get(&id)?.pulse.as_ref().filter(|pulse| pulse.version == layout.version);
+        members
+            .iter()
+            .map(|member| pulse(member.id))
+            .collect::<Option<_>>()
+            .filter(|_| !members.is_empty() && !self.record.is_stranded)
+    }
+
+    fn begin_probe(&mut self) {
+        (self.probe, self.wave, self.is_probing) = (self.probe + 1, None, true);
+    }
+
+    /// Whether no tuple is anywhere: every worker has been at rest twice, and nothing reached it in between.
+    fn is_at_rest(&mut self) -> bool {
+        if !self.is_probing {
+            self.begin_probe();
+        }
+        let answer = |pulse: &Pulse| (pulse.rested.0 == self.probe).then_some(pulse.rested.1);
+        let Some(wave) = self.pulses().and_then(|pulses| pulses.into_iter().map(answer).collect::<Option<Vec<_>>>())
+        else {
+            return false;
+        };
+        self.is_probing = self.wave.as_ref() != Some(&wave);
+        if self.is_probing {
+            (self.probe, self.wave) = (self.probe + 1, Some(wave));
+        }
+        !self.is_probing
+    }
+
+    pub fn has_waited(&self, secs: f64, now: Duration) -> bool {
+        now.saturating_sub(self.since).as_secs_f64() >= secs
+    }
+
+    /// Whether the tasks that are to move may do so now. Until the last move is over, its state is in transit.
+    pub fn may_move(&mut self, now: Duration) -> bool {
+        let Some(secs) = self.record.moves_within.filter(|_| self.record.deployment.is_settled()) else { return false };
+        let is_clear = self.has_waited(HELD_TREES_PATIENCE.as_secs_f64(), now)
+            || self.pulses().is_some_and(|pulses| pulses.iter().all(|pulse| !pulse.standing.has_pending));
+        let is_at_rest = self.is_at_rest();
+        if is_at_rest && !is_clear {
+            self.begin_probe();
+        }
+        (is_at_rest && is_clear) || self.has_waited(secs, now)
+    }
+
+    /// Moves on as far as the workers' reports allow. Returns whether that has freed any worker.
+    pub fn follow(&mut self, now: Duration) -> bool {
+        let crashing = |report: &WorkerReport| {
+            let last =
+                report.errors.last().filter(|_| self.record.spec.is_attached && report.crashes >= CRASHES_MAX)?;
+            let (component, reason) =
+                (format!("node {}", last.node), format!("{} ({CRASHES_MAX} times in a row)", last.message));
+            Some(Error::Component { component, reason, subject: None })
+        };
+        let failure = |report: &WorkerReport| {
+            report.pulse.as_ref().and_then(|pulse| pulse.failure.clone()).or_else(|| crashing(report))
+        };
+        if let Some(error) = self.reports.values().find_map(failure) {
+            self.end(Status::Failed(error), now);
+            return true;
+        }
+        let Some(pulses) = self.pulses() else { return false };
+        let deployment = &*self.record.deployment;
+        if !deployment.is_settled() || deployment.members.iter().any(|member| member.is_leaving) {
+            let are_done =
+                deployment.members.iter().zip(pulses).all(|(member, pulse)| !member.is_leaving || pulse.is_idle);
+            if are_done || self.has_waited(self.record.spec.patience_secs, now) {
+                let members = deployment.members.iter().filter(|member| !member.is_leaving).cloned().collect();
+                self.deploy(Deployment { layout: deployment.layout.clone(), members, donors: Vec::new() }, now);
+                self.edit().has_started = true;
+                return true;
+            }
+            return false;
+        }
+        self.record.moves_within.is_none() && self.drain(now)
+    }
+
+    /// Takes the end of the streams through the components, as a run in one process does.
+    fn drain(&mut self, now: Duration) -> bool {
+        let is_finishing = self.signals().is_finishing;
+        let is_exhausted = |pulses: Vec<&Pulse>| pulses.iter().all(|pulse| !pulse.standing.is_open);
+        if !(is_finishing || self.pulses().is_some_and(is_exhausted)) {
+            self.is_probing = false;
+            return false;
+        }
+        if !self.is_at_rest() || !self.pulses().is_some_and(is_exhausted) {
+            return false;
+        }
+        let standings = Vec::from_iter(self.pulses().into_iter().flatten().map(|pulse| pulse.standing));
+        let emitted = standings.iter().fold(0, |sum: u64, standing| sum.wrapping_add(standing.emitted));
+        let mut drain = self.record.drain;
+        if drain.advance(emitted, self.record.spec.demand.parts.len()) {
+            self.edit().drain = drain;
+        } else if is_finishing || standings.iter().all(|standing| !standing.has_pending) {
+            let is_killed = matches!(self.record.status, Status::Killed(_));
+            self.end(if is_killed { Status::Killed(0.0) } else { Status::Finished }, now);
+            return true;
+        } else {
+            return false;
+        }
+        self.begin_probe();
+        false
+    }
+
+    fn metrics(&self) -> Option<Snapshot> {
+        let parts = self.reports.values().filter_map(|report| report.pulse.as_ref()?.metrics.as_deref());
+        parts.cloned().reduce(Snapshot::merge).or_else(|| self.last_metrics.clone())
+    }
+
+    pub fn view(&self, id: TopologyId, millis: u64, in_full: bool) -> TopologyView {
+        let Record { spec, status, deployment, .. } = &self.record;
+        let mut tasks = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (part, hosts) in spec.demand.parts.iter().zip(&deployment.layout.components) {
+            hosts.workers.iter().for_each(|id| *tasks.entry(*id).or_default().entry(part.id.clone()).or_default() += 1);
+        }
+        let workers = deployment.members.iter().map(|member| WorkerView {
+            member: member.clone(),
+            pid: self.reports.get(&member.id).and_then(|report| report.pid),
+            tasks: tasks.remove(&member.id).unwrap_or_default(),
+        });
+        let failure = if let Status::Failed(error) = status { Some(error.clone()) } else { None };
+        let status = match status {
+            Status::Killed(_) => "KILLED",
+            Status::Finished => "FINISHED",
+            Status::Failed(_) => "FAILED",
+            _ if self.record.is_stranded => "WAITING",
+            _ if !self.record.has_started => "STARTING",
+            _ if self.record.moves_within.is_some() || !deployment.is_settled() => "REBALANCING",
+            Status::Active => "ACTIVE",
+            Status::Inactive => "INACTIVE",
+            Status::Finishing => "FINISHING",
+        };
+        let trouble = || self.reports.values().find_map(|report| report.trouble.clone());
+        TopologyView {
+            name: spec.name.clone(),
+            id,
+            status: status.to_owned(),
+            reason: failure.as_ref().map(Error::to_string).or(self.obstacle.clone()).or_else(trouble),
+            failure,
+            owner: spec.owner.clone(),
+            uptime_secs: millis.saturating_sub(self.record.submitted_millis) as f64 / 1e3,
+            tasks: deployment.layout.components.iter().map(|hosts| hosts.workers.len()).sum(),
+            workers: workers.collect(),
+            metrics: in_full.then(|| self.metrics()).flatten(),
+            errors: self.errors.iter().filter(|_| in_full).cloned().collect(),
+        }
+    }
+}

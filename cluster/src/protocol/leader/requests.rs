@@ -1,0 +1,144 @@
+//! What the leader does for clients.
+
+use gale_engine::suggestion;
+
+use super::{Change, Leader};
+use crate::protocol::course::Course;
+use crate::protocol::{Answer, ClusterView, NodeView, Record, Request, Spec, Status, TopologyId};
+
+impl Leader {
+    /// Carries out a request, or says why not.
+    pub fn answer(&mut self, request: Request) -> Answer {
+        let (now, millis) = (self.now, self.millis());
+        // A leader that has been deposed may not know of a topology, and must not act as if there were none.
+        self.must_confirm |= match request {
+            Request::List => false,
+            Request::Describe(id) => !self.courses.contains_key(&id),
+            _ => true,
+        };
+        let done = match request {
+            Request::List => return Answer::Cluster(self.view()),
+            Request::Describe(id) => {
+                return Answer::Topology(self.courses.get_mut(&id).map(|course| {
+                    course.asked = now;
+                    Box::new(course.view(id, millis, true))
+                }));
+            }
+            Request::Submit { id, spec, is_active } => self.submit(id, *spec, is_active),
+            Request::SetActive(id, is_active) => self
+                .running(id)
+                .map(|course| course.edit().status = if is_active { Status::Active } else { Status::Inactive }),
+            Request::Finish(id) => {
+                self.running(id).into_iter().for_each(|course| course.edit().status = Status::Finishing);
+                Ok(())
+            }
+            Request::Kill { id, wait_secs } => {
+                if let Some(course) = self.courses.get_mut(&id) {
+                    let is_empty = course.record.deployment.members.is_empty();
+                    let wait_secs = if is_empty { 0.0 } else { wait_secs.unwrap_or(course.record.spec.patience_secs) };
+                    (course.edit().status, course.record.moves_within, course.since) =
+                        (Status::Killed(wait_secs), None, now);
+                }
+                Ok(())
+            }
+            Request::Rebalance { id, wait_secs, workers, executors } => {
+                self.rebalance(id, wait_secs, workers, &executors)
+            }
+            Request::Drain { node, is_drained } => self.drain(node, is_drained),
+        };
+        done.map_or_else(Answer::Refused, |()| Answer::Done)
+    }
+
+    fn running(&mut self, id: TopologyId) -> Result<&mut Course, String> {
+        let course = self
+            .courses
+            .get_mut(&id)
+            .filter(|course| matches!(course.record.status, Status::Active | Status::Inactive));
+        course.ok_or_else(|| "it has ended, or is ending; submit it again".to_owned())
+    }
+
+    fn submit(&mut self, id: TopologyId, spec: Spec, is_active: bool) -> Result<(), String> {
+        spec.check()?;
+        match self.courses.iter().find(|(_, course)| course.record.spec.name == spec.name) {
+            Some((&same, _)) if same == id => return Ok(()),
+            Some((&old, course)) if course.record.status.is_over() && !course.record.spec.is_attached => {
+                self.remove(old)
+            }
+            Some(_) => {
+                return Err(format!("{:?} is running already; kill it, or choose another name with --name", spec.name));
+            }
+            None => {}
+        }
+        let (deployment, last_worker, has_started, is_stranded, moves_within, evens_out, drain) = Default::default();
+        let (status, submitted_millis) = (if is_active { Status::Active } else { Status::Inactive }, self.millis());
+        let record = Record {
+            spec,
+            submitted_millis,
+            status,
+            deployment,
+            last_worker,
+            has_started,
+            is_stranded,
+            moves_within,
+            evens_out,
+            drain,
+        };
+        self.add(id, record).edit();
+        self.must_plan = true;
+        Ok(())
+    }
+
+    fn rebalance(
+        &mut self,
+        id: TopologyId,
+        wait_secs: Option<f64>,
+        workers: Option<usize>,
+        executors: &[(String, usize)],
+    ) -> Result<(), String> {
+        let mut spec = self.running(id)?.record.spec.clone();
+        spec.demand.workers = workers.or(spec.demand.workers);
+        executors.iter().try_for_each(|(component, count)| spec.resize(component, *count))?;
+        // A leader that has not heard all nodes yet cannot tell.
+        let plan = self.awaited.0.is_empty().then(|| self.plan(id, &spec, true, false)).transpose();
+        let plan = plan.map_err(|cause| format!("nothing has changed, since it would not fit: {cause}"))?;
+        let (now, course) = (self.now, self.running(id)?);
+        let has_moves = plan.is_none_or(|plan| plan.layout.version != course.record.deployment.layout.version);
+        if has_moves && course.record.moves_within.is_none() {
+            (course.record.moves_within, course.since) = (Some(wait_secs.unwrap_or(spec.patience_secs)), now);
+        }
+        (course.edit().spec, course.record.evens_out) = (spec, course.record.moves_within.is_some());
+        self.must_plan = true;
+        Ok(())
+    }
+
+    fn drain(&mut self, node: String, is_drained: bool) -> Result<(), String> {
+        let known = || self.nodes.keys().chain(&self.drained).chain(&self.awaited.0);
+        if !known().any(|name| *name == node) {
+            return Err(format!("no node {node:?}; {}", suggestion(&node, known())));
+        }
+        self.drained.retain(|name| *name != node);
+        self.drained.extend(is_drained.then_some(node));
+        self.changes.push(Change::Drained(self.drained.clone()));
+        self.must_plan = true;
+        Ok(())
+    }
+
+    fn view(&self) -> ClusterView {
+        let mut nodes = Vec::from_iter(self.nodes.iter().map(|(name, (info, _))| NodeView {
+            info: info.clone(),
+            is_drained: self.drained.contains(name),
+            workers_used: 0,
+            memory_used_mb: 0.0,
+        }));
+        for member in self.courses.values().flat_map(|course| &course.record.deployment.members) {
+            if let Ok(at) = nodes.binary_search_by_key(&&member.node, |node| &node.info.resources.name) {
+                nodes[at].workers_used += 1;
+                nodes[at].memory_used_mb += member.memory_mb;
+            }
+        }
+        let mut topologies =
+            Vec::from_iter(self.courses.iter().map(|(&id, course)| course.view(id, self.millis(), false)));
+        topologies.sort_by(|a, b| a.name.cmp(&b.name));
+        ClusterView { topologies, nodes }
+    }
+}

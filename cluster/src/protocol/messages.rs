@@ -1,0 +1,233 @@
+//! What clients, nimbus, supervisors and workers say.
+
+use std::sync::Arc;
+
+use gale_engine::remote::{Standing, WorkerId};
+use gale_engine::{Error, Snapshot};
+use gale_scheduler::placement::Node;
+use serde::{Deserialize, Serialize};
+
+use super::{Deployment, Member, Spec, TopologyId};
+
+/// What a node has.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeInfo {
+    /// All of it, as if it were empty.
+    #[serde(flatten)]
+    pub resources: Node,
+    /// Higher for each new supervisor of that name.
+    pub incarnation: u64,
+    /// Where its workers listen.
+    pub host: String,
+    /// One for each worker that it can run.
+    pub ports: Vec<u16>,
+    /// As Rust names it.
+    pub architecture: String,
+}
+
+/// What a worker says of itself.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pulse {
+    /// Of the layout that it has put into effect.
+    pub version: u64,
+    /// How its spouts stand.
+    pub standing: Standing,
+    /// The last [`Signals::probe`] after which it was at rest, and a number that changes whenever anything reaches it.
+    pub rested: (u64, u64),
+    /// Whether it has nothing to do, and nothing on its way to others.
+    pub is_idle: bool,
+    /// The workers that it has long been unable to reach.
+    pub unreachable: Vec<WorkerId>,
+    /// Of its own tasks.
+    pub metrics: Option<Arc<Snapshot>>,
+    /// What has stopped it for good.
+    pub failure: Option<Error>,
+}
+
+/// A warning or an error.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Logged {
+    /// When, in milliseconds since 1970.
+    pub millis: u64,
+    /// Where.
+    pub node: String,
+    /// What.
+    pub message: String,
+}
+
+/// What a supervisor says of one worker.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkerReport {
+    /// Its topology, and its id there.
+    pub worker: (TopologyId, WorkerId),
+    /// While it runs.
+    pub pid: Option<u32>,
+    /// The last, unless it has ended since.
+    pub pulse: Option<Pulse>,
+    /// How often in a row it has ended by itself.
+    pub crashes: u32,
+    /// Why this node cannot start it.
+    pub trouble: Option<String>,
+    /// The last few.
+    pub errors: Vec<Logged>,
+}
+
+/// From a supervisor to the leader.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeReport {
+    /// Who it is.
+    pub info: NodeInfo,
+    /// Those that it has orders for.
+    pub workers: Vec<WorkerReport>,
+    /// It is being shut down.
+    pub is_stopping: bool,
+}
+
+/// What all workers of a topology are to do.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signals {
+    /// Whether to ask the spouts for tuples.
+    pub is_active: bool,
+    /// Whether to end the streams.
+    pub is_finishing: bool,
+    /// See [`gale_engine::Drain::told`].
+    pub told: usize,
+    /// A new number asks each worker to say when it is next at rest. With 0, none is asked.
+    pub probe: u64,
+}
+
+/// One worker that is to run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    /// Its topology, and its id there.
+    pub worker: (TopologyId, WorkerId),
+    /// See [`Spec::name`].
+    pub name: String,
+    /// See [`Spec::bundle`].
+    pub bundle: String,
+    /// It is among the members.
+    pub deployment: Arc<Deployment>,
+    /// What it is to do.
+    pub signals: Signals,
+}
+
+impl Order {
+    /// The worker that this is for.
+    pub fn member(&self) -> &Member {
+        self.deployment.member(self.worker.1).expect("only members get orders")
+    }
+}
+
+/// From the leader to a supervisor: all the workers that it is to have.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Orders {
+    /// Higher for each new leader.
+    pub epoch: u64,
+    /// Any other is to stop.
+    pub workers: Vec<Order>,
+    /// A newer supervisor has this one's name.
+    pub is_replaced: bool,
+}
+
+/// From a client to the leader. Each may be repeated.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "they are the verbs of the command line")]
+pub enum Request {
+    Submit { id: TopologyId, spec: Box<Spec>, is_active: bool },
+    List,
+    Describe(TopologyId),
+    SetActive(TopologyId, bool),
+    Finish(TopologyId),
+    Kill { id: TopologyId, wait_secs: Option<f64> },
+    Rebalance { id: TopologyId, wait_secs: Option<f64>, workers: Option<usize>, executors: Vec<(String, usize)> },
+    Drain { node: String, is_drained: bool },
+}
+
+/// From the leader to a client.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    /// It has been stored.
+    Done,
+    /// To [`Request::List`].
+    Cluster(ClusterView),
+    /// To [`Request::Describe`], if there is such a topology.
+    Topology(Option<Box<TopologyView>>),
+    /// With the cause and the way out.
+    Refused(String),
+}
+
+/// The whole cluster at one moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ClusterView {
+    /// Without their metrics and errors.
+    pub topologies: Vec<TopologyView>,
+    /// Those that are alive.
+    pub nodes: Vec<NodeView>,
+}
+
+/// One node at one moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeView {
+    /// What it has.
+    #[serde(flatten)]
+    pub info: NodeInfo,
+    /// Whether it is to be kept empty.
+    pub is_drained: bool,
+    /// The workers that it has now.
+    pub workers_used: usize,
+    /// What is set aside for them.
+    pub memory_used_mb: f64,
+}
+
+/// One topology at one moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TopologyView {
+    /// What it is called.
+    pub name: String,
+    /// It differs for each submission.
+    #[serde(with = "hexadecimal")]
+    pub id: TopologyId,
+    /// Storm's ACTIVE, INACTIVE, REBALANCING or KILLED, or else WAITING, STARTING, FINISHING, FINISHED or FAILED.
+    pub status: String,
+    /// Why it waits, or has failed.
+    pub reason: Option<String>,
+    /// Set if it has failed.
+    pub failure: Option<Error>,
+    /// Who submitted it.
+    pub owner: String,
+    /// Since it was submitted.
+    pub uptime_secs: f64,
+    /// How many it has.
+    pub tasks: usize,
+    /// Each of its workers.
+    pub workers: Vec<WorkerView>,
+    /// Of the workers that run now or, once it is over, that ran last.
+    pub metrics: Option<Snapshot>,
+    /// The last few, oldest first.
+    pub errors: Vec<Logged>,
+}
+
+/// One worker at one moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkerView {
+    /// Where it is.
+    #[serde(flatten)]
+    pub member: Member,
+    /// While it runs.
+    pub pid: Option<u32>,
+    /// How many it has of each component.
+    pub tasks: std::collections::BTreeMap<String, usize>,
+}
+
+/// Many readers of JSON would round a number of 64 bits.
+mod hexadecimal {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(number: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{number:016x}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+        u64::from_str_radix(&String::deserialize(deserializer)?, 16).map_err(serde::de::Error::custom)
+    }
+}

@@ -1,0 +1,19 @@
+//! What the daemons decide, and what they tell each other.
+//!
+//! Reports and orders say how things are, and not what has changed, so any of them may be lost or repeated. Time and
+//! messages are arguments here, which lets a simulation drive the same code.
+
+mod course;
+mod keeper;
+mod leader;
+mod messages;
+mod planning;
+mod record;
+
+pub use self::keeper::{Action, Event, Keeper};
+pub use self::leader::{Change, Leader, Stored};
+pub use self::messages::{
+    Answer, ClusterView, Logged, NodeInfo, NodeReport, NodeView, Order, Orders, Pulse, Request, Signals, TopologyView,
+    WorkerReport, WorkerView,
+};
+pub use self::record::{Deployment, Member, Record, Spec, Status, TopologyId};

@@ -1,0 +1,258 @@
+//! The settings of daemons and clients, and those that place a topology, under Storm's keys where Storm has one.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gale_engine::{Component, Grouping, Kind, Registry, Topology, suggestion};
+use gale_scheduler::placement::{Demand, Part, SlotType, Strategy, Tasks};
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::Spec;
+
+/// Where a cluster is, and what one of its nodes offers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Each a host, perhaps with a port.
+    #[serde(rename = "storm.zookeeper.servers")]
+    pub zookeepers: Vec<String>,
+    /// For those that have none.
+    #[serde(rename = "storm.zookeeper.port")]
+    pub zookeeper_port: u16,
+    /// Under which the cluster keeps its state.
+    #[serde(rename = "storm.zookeeper.root")]
+    pub root: String,
+    /// The milliseconds of silence after which a process is taken for lost.
+    #[serde(rename = "storm.zookeeper.session.timeout")]
+    pub timeout_millis: u32,
+    /// Where clients look for the leader. Each is a host, perhaps with a port.
+    #[serde(rename = "nimbus.seeds")]
+    pub nimbuses: Vec<String>,
+    /// Where nimbus listens. With 0 it takes any.
+    #[serde(rename = "gale.nimbus.port")]
+    pub nimbus_port: u16,
+    /// The address that daemons and workers listen on.
+    #[serde(rename = "gale.bind.address")]
+    pub bind: IpAddr,
+    /// What others reach them as, if not that address or the machine's name.
+    #[serde(rename = "storm.local.hostname")]
+    pub host: Option<String>,
+    /// For bundles and logs. The default is `~/.gale`.
+    #[serde(rename = "storm.local.dir")]
+    pub folder: Option<PathBuf>,
+    /// The default is `token` beside the certificates, or else in `~/.gale`.
+    #[serde(rename = "gale.token.file")]
+    pub token_file: Option<PathBuf>,
+    /// The folder that `gale certificates` has made.
+    #[serde(rename = "gale.tls.dir")]
+    pub tls_folder: Option<PathBuf>,
+    /// The default is the machine's.
+    #[serde(rename = "gale.node.name")]
+    pub node_name: Option<String>,
+    /// One for each worker that the node can run. With 0 it takes any.
+    #[serde(rename = "supervisor.slots.ports")]
+    pub ports: Vec<u16>,
+    /// In percent of a thread. The default is all that the process may use.
+    #[serde(rename = "supervisor.cpu.capacity")]
+    pub cpu_percent: Option<f64>,
+    /// The default leaves a fifth of the machine's to the system.
+    #[serde(rename = "supervisor.memory.capacity.mb")]
+    pub memory_mb: Option<f64>,
+    /// In place of the measured one.
+    #[serde(rename = "gale.node.speed")]
+    pub speed: Option<f64>,
+    /// The most I/O, grouping and compute slots.
+    #[serde(rename = "gale.node.slots")]
+    pub slots: Option<[usize; 3]>,
+    /// For nimbus, the default. For a client, the one for its topology.
+    #[serde(rename = "storm.scheduler")]
+    pub strategy: Option<Strategy>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            zookeepers: vec![Ipv4Addr::LOCALHOST.to_string()],
+            zookeeper_port: 2181,
+            root: "/gale".to_owned(),
+            timeout_millis: 10_000,
+            nimbuses: vec![Ipv4Addr::LOCALHOST.to_string()],
+            nimbus_port: 6628,
+            bind: Ipv4Addr::LOCALHOST.into(),
+            host: None,
+            folder: None,
+            token_file: None,
+            tls_folder: None,
+            node_name: None,
+            ports: vec![0; 8],
+            cpu_percent: None,
+            memory_mb: None,
+            speed: None,
+            slots: None,
+            strategy: None,
+        }
+    }
+}
+
+pub(crate) fn address(host: &str, port: u16) -> String {
+    match host.parse::<IpAddr>() {
+        Ok(ip) => std::net::SocketAddr::new(ip, port).to_string(),
+        Err(_) if host.contains(':') => host.to_owned(),
+        Err(_) => format!("{host}:{port}"),
+    }
+}
+
+fn home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default().join(".gale")
+}
+
+impl Settings {
+    pub(crate) fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_millis.max(100).into())
+    }
+
+    pub(crate) fn local_folder(&self) -> PathBuf {
+        self.folder.clone().unwrap_or_else(home)
+    }
+
+    pub(crate) fn token_path(&self) -> PathBuf {
+        self.token_file.clone().unwrap_or_else(|| self.tls_folder.clone().unwrap_or_else(home).join("token"))
+    }
+
+    pub(crate) fn advertised_host(&self) -> String {
+        let own = || self.bind.is_unspecified().then(gale_hw::host_name).flatten();
+        self.host.clone().or_else(own).unwrap_or_else(|| self.bind.to_string())
+    }
+}
+
+/// How many tasks of a component share a slot.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "paper, or a map from components to numbers")]
+pub enum Weights {
+    /// Those of a preset.
+    Preset(Preset),
+    /// By component.
+    Each(BTreeMap<String, NonZeroUsize>),
+}
+
+/// Weights by slot type.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    /// Table I of the ELPACO paper.
+    Paper,
+}
+
+/// What a topology asks of a cluster.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Placement {
+    /// The most workers.
+    #[serde(rename = "topology.workers")]
+    pub workers: Option<NonZeroUsize>,
+    /// Without any, a slot holds all that a node is given.
+    #[serde(rename = "gale.slot.weights")]
+    pub weights: Option<Weights>,
+    /// By component. Spouts are of type I/O by default, bolts with a fields grouping of grouping, and others of compute.
+    #[serde(rename = "gale.slot.types")]
+    pub slot_types: BTreeMap<String, SlotType>,
+    /// What an executor needs if its component does not say, in megabytes.
+    #[serde(rename = "topology.component.resources.onheap.memory.mb")]
+    pub memory_mb: Option<f64>,
+    /// And in percent of a thread.
+    #[serde(rename = "topology.component.cpu.pcore.percent")]
+    pub cpu_percent: Option<f64>,
+}
+
+/// The spout at the top of a component's first inputs.
+fn first_spout(topology: &Topology, component: &Component) -> Option<usize> {
+    let source = |of: &Component| {
+        topology.components.iter().position(|known| Some(&known.id) == of.inputs.first().map(|input| &input.from))
+    };
+    let upstream = std::iter::successors(source(component), |&position| source(&topology.components[position]));
+    upstream.take(topology.components.len()).find(|&position| topology.components[position].kind == Kind::Spout)
+}
+
+impl Placement {
+    fn part(&self, topology: &Topology, component: &Component, is_per_thread: bool) -> Part {
+        let has = |wanted: fn(&Grouping) -> bool| component.inputs.iter().any(|input| wanted(&input.grouping));
+        let slot_type = self.slot_types.get(&component.id).copied().unwrap_or(match component.kind {
+            Kind::Spout => SlotType::Io,
+            Kind::Bolt if has(|grouping| matches!(grouping, Grouping::Fields(_))) => SlotType::Grouping,
+            Kind::Bolt => SlotType::Compute,
+        });
+        let weight = self.weights.as_ref().and_then(|weights| match weights {
+            Weights::Preset(Preset::Paper) => Some(slot_type.paper_weight()),
+            Weights::Each(each) => each.get(&component.id).map(|weight| weight.get()),
+        });
+        let count = component.tasks.unwrap_or(component.parallelism);
+        let tasks = match first_spout(topology, component).filter(|_| has(|grouping| *grouping == Grouping::Origin)) {
+            Some(spout) => Tasks::Beside(spout),
+            None if is_per_thread && weight.is_none() => Tasks::PerThread,
+            None => Tasks::Fixed(count),
+        };
+        let inputs = component.inputs.iter().filter_map(|input| {
+            let from = topology.components.iter().position(|known| known.id == input.from)?;
+            Some((from, input.grouping == Grouping::LocalOrShuffle))
+        });
+        let (part, own) = (Part::new(&component.id, tasks, slot_type), component.resources);
+        let executors_per_task = (component.parallelism as f64 / count as f64).min(1.0);
+        let share = |own: Option<f64>, all: Option<f64>, default: f64| {
+            own.or(all).unwrap_or(default).max(0.0) * executors_per_task
+        };
+        Part {
+            weight,
+            memory_mb: share(own.map(|own| own.memory_mb), self.memory_mb, part.memory_mb),
+            cpu_percent: share(own.map(|own| own.cpu_percent), self.cpu_percent, part.cpu_percent),
+            inputs: inputs.collect(),
+            ..part
+        }
+    }
+
+    /// What nimbus is to know of `topology`, but for its bundle. The components that are `per_thread` get a task for
+    /// each thread of the cluster, unless they have a weight.
+    pub fn spec(
+        &self,
+        topology: &Topology,
+        registry: &Registry,
+        per_thread: &dyn Fn(&Component) -> bool,
+    ) -> Result<Spec, String> {
+        let (components, ids) = (&topology.components, || topology.components.iter().map(|component| &component.id));
+        let weighted = if let Some(Weights::Each(each)) = &self.weights { each.keys().collect() } else { Vec::new() };
+        if let Some(unknown) =
+            weighted.into_iter().chain(self.slot_types.keys()).find(|&id| !ids().any(|known| known == id))
+        {
+            return Err(format!(
+                "a slot's weight or type is for {unknown:?}, which is no component; {}",
+                suggestion(unknown, ids())
+            ));
+        }
+        let fixed = |component: &Component| {
+            (!registry.is_elastic(component)).then(|| component.tasks.unwrap_or(component.parallelism))
+        };
+        let part = |component: &Component| Part {
+            // The engine cannot see its state, and so cannot move it.
+            is_pinned: fixed(component).is_some() && !registry.is_keyed(component),
+            ..self.part(topology, component, per_thread(component) && fixed(component).is_none())
+        };
+        let (workers, threads) = (self.workers.map(NonZeroUsize::get), topology.config.threads.map(NonZeroUsize::get));
+        Ok(Spec {
+            name: topology.name.clone(),
+            owner: std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string()),
+            bundle: String::new(),
+            architectures: Vec::new(),
+            demand: Demand { parts: components.iter().map(part).collect(), workers, threads },
+            executors: components.iter().map(|component| fixed(component).map(|_| component.parallelism)).collect(),
+            executors_max: components
+                .iter()
+                .map(|component| fixed(component).unwrap_or(component.tasks_max()))
+                .collect(),
+            strategy: None,
+            patience_secs: topology.config.message_timeout_secs,
+            is_attached: false,
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! Gale's decisions, as pure functions of data.
+//!
+//! Invariant: no I/O and no clock, so the same question always gets the same answer.
+
+pub mod placement;

@@ -1,0 +1,175 @@
+//! `--cluster`: runs a topology there, and waits for it as for one in this process.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use anyhow::{anyhow, bail};
+use gale_cluster::protocol::{Logged, Request, TopologyId, TopologyView};
+use gale_cluster::{Client, Line};
+use gale_elpaco::{PreparedJob, Progress, Summary};
+use gale_engine::Snapshot;
+
+use crate::settings::Settings;
+use crate::shipping::Shipment;
+use crate::text::printable;
+
+const PAUSE_MIN: Duration = Duration::from_millis(2);
+const PAUSE_MAX: Duration = Duration::from_millis(200);
+
+/// Asks about one topology, soon at first and less often later, and tells the user what is new.
+pub(crate) struct Follower<'a> {
+    client: &'a Client,
+    id: TopologyId,
+    since: Instant,
+    reason: Option<String>,
+    /// `None` if they are not to be shown.
+    errors: Option<BTreeSet<Logged>>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(client: &'a Client, id: TopologyId, shows_errors: bool) -> Self {
+        Self { client, id, since: Instant::now(), reason: None, errors: shows_errors.then(BTreeSet::new) }
+    }
+
+    pub fn pause(&self) -> Duration {
+        (self.since.elapsed() / 10).clamp(PAUSE_MIN, PAUSE_MAX)
+    }
+
+    /// `None` once it is gone.
+    pub fn look(&mut self) -> anyhow::Result<Option<TopologyView>> {
+        let Some(view) = self.client.describe(self.id)? else { return Ok(None) };
+        if let Some(shown) = &mut self.errors {
+            let new = view.errors.iter().filter(|error| !shown.contains(error));
+            new.for_each(|Logged { node, message, .. }| tracing::warn!("{}", printable(&format!("{node}: {message}"))));
+            *shown = view.errors.iter().cloned().collect();
+            if std::mem::replace(&mut self.reason, view.reason.clone()) != view.reason && view.failure.is_none() {
+                view.reason.iter().for_each(|reason| tracing::warn!("{} waits: {}", view.name, printable(reason)));
+            }
+        }
+        Ok(Some(view))
+    }
+
+    /// Returns the first view that `is_awaited`, or `None` once it is gone.
+    pub fn until(&mut self, mut is_awaited: impl FnMut(&TopologyView) -> bool) -> anyhow::Result<Option<TopologyView>> {
+        loop {
+            match self.look()? {
+                Some(view) if !is_awaited(&view) => std::thread::sleep(self.pause()),
+                view => return Ok(view),
+            }
+        }
+    }
+
+    /// Waits for the end of its streams, which it brings about as soon as it `must_finish`.
+    fn end(&mut self, mut must_finish: impl FnMut(&TopologyView) -> bool) -> anyhow::Result<Snapshot> {
+        let mut is_finishing = false;
+        loop {
+            let view = match self.look() {
+                Err(error) if !is_finishing => {
+                    tracing::warn!("{error}");
+                    std::thread::sleep(Duration::from_secs(1));
+                    continue;
+                }
+                view => view?.ok_or_else(|| anyhow!("it has been killed"))?,
+            };
+            match view {
+                TopologyView { failure: Some(failure), .. } => bail!("{failure}"),
+                TopologyView { status, metrics: Some(metrics), .. } if status == "FINISHED" => return Ok(metrics),
+                _ if !is_finishing && must_finish(&view) => {
+                    self.client.order(&Request::Finish(self.id))?;
+                    (is_finishing, self.since) = (true, Instant::now());
+                }
+                _ if is_finishing && view.status == "WAITING" => {
+                    bail!("it was stopped while it waited: {}", view.reason.unwrap_or_default())
+                }
+                _ => {}
+            }
+            std::thread::sleep(self.pause());
+        }
+    }
+}
+
+/// Removes a topology that this process has waited for. If that fails, nimbus does when it misses this process.
+struct Removal<'a>(&'a Client, TopologyId);
+
+impl Drop for Removal<'_> {
+    fn drop(&mut self) {
+        _ = self.0.order(&Request::Kill { id: self.1, wait_secs: Some(0.0) });
+    }
+}
+
+/// `watch` is told how long it has run, and may end its streams.
+pub(crate) fn run_plain(
+    shipment: Shipment,
+    mut watch: impl FnMut(Duration, &TopologyView) -> ControlFlow<()>,
+) -> anyhow::Result<Snapshot> {
+    let (client, mut started) = (Client::new(&shipment.settings.cluster)?, None);
+    let removal = Removal(&client, shipment.submit(&client, true, true)?);
+    Follower::new(&client, removal.1, true).end(|view| {
+        started = started.or((view.status == "ACTIVE").then(Instant::now));
+        watch(started.map_or(Duration::ZERO, |started| started.elapsed()), view).is_break()
+    })
+}
+
+/// Where a job's topology is to run, and what goes with it.
+pub(crate) struct Venue {
+    pub settings: Settings,
+    pub per_thread: Vec<String>,
+    pub secrets: Vec<String>,
+    pub programs: Vec<std::path::PathBuf>,
+}
+
+/// As [`PreparedJob::run`], on the cluster if there is a `venue`.
+pub(crate) fn run_job(
+    mut job: PreparedJob,
+    venue: Option<Venue>,
+    watch: impl FnMut(Progress) -> ControlFlow<()>,
+) -> anyhow::Result<Summary> {
+    let Some(Venue { settings, per_thread, secrets, programs }) = venue else { return Ok(job.run(watch)?) };
+    let (client, registry, (topology, share, dealer)) =
+        (Client::new(&settings.cluster)?, job.registry.clone(), job.spread());
+    let has_subscribers = topology.components.len() > job.topology.components.len();
+    let shipment = Shipment {
+        topology,
+        registry: &registry,
+        settings: &settings,
+        per_thread,
+        secrets,
+        share: Some(share),
+        programs,
+    };
+    let (removal, (done, is_done), serving) =
+        (Removal(&client, shipment.submit(&client, true, true)?), channel::<()>(), dealer.clone());
+    let mut attachments =
+        client.attach(removal.1, move |Line { reader, writer }, node| serving.serve(reader, writer, node));
+    let mut follower = Follower::new(&client, removal.1, true);
+    let mut summary = std::thread::scope(|scope| {
+        let (follower, attachments, dealer) = (&mut follower, &mut attachments, &dealer);
+        scope.spawn(move || {
+            loop {
+                match follower.look() {
+                    Ok(Some(TopologyView { failure: Some(failure), .. })) => dealer.fail(failure),
+                    Ok(Some(view)) if view.status != "KILLED" => attachments.follow(&view),
+                    Ok(_) => dealer.fail(gale_engine::Error::Invalid("it has been killed".to_owned())),
+                    // The workers go on without a leader.
+                    Err(_) => {}
+                }
+                if is_done.recv_timeout(follower.pause()) != Err(RecvTimeoutError::Timeout) {
+                    return;
+                }
+            }
+        });
+        let _done = done;
+        job.run(watch)
+    })?;
+    // This process has read what only it had, such as joined fragments. Its tasks are none of the cluster's.
+    summary.components.iter_mut().for_each(|component| component.tasks.clear());
+    let own = Snapshot { seconds: summary.seconds, components: summary.components.clone() };
+    match follower.end(|_| true) {
+        Ok(metrics) => summary.components = metrics.merge(own).components,
+        Err(error) if has_subscribers => return Err(error),
+        Err(error) => tracing::warn!("the results are whole, but the cluster has given no metrics: {error}"),
+    }
+    Ok(summary)
+}

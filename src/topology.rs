@@ -1,0 +1,88 @@
+//! From a Flux file or a name on the command line to a topology.
+
+use std::path::{Path, PathBuf};
+
+use gale_engine::Registry;
+use gale_flux::{Built, Conf, Flux, Substitutions, Surroundings};
+
+use crate::settings::Settings;
+use crate::verbs::EngineArgs;
+
+#[derive(clap::Args)]
+#[command(after_help = format!("Built-in topologies:\n  {}", gale_reference::NAMES.join(", ")))]
+pub(crate) struct TopologyArgs {
+    /// A Flux file, or the name of a built-in topology
+    pub topology: PathBuf,
+    /// A Java properties file with the values of ${key}
+    #[arg(long, short, value_name = "FILE", help_heading = "Flux")]
+    filter: Option<PathBuf>,
+    /// Take the value of ${ENV-NAME} from the environment
+    #[arg(long, short, help_heading = "Flux")]
+    env_filter: bool,
+    /// Where child processes run [default: resources/ beside the file, or else the file's folder]
+    #[arg(long, value_name = "DIR", help_heading = "Flux")]
+    resources: Option<PathBuf>,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+/// A topology that has been checked.
+pub(crate) struct Loaded {
+    pub built: Built,
+    pub settings: Settings,
+    /// The components whose parallelism is only a default: a task for each thread.
+    pub per_thread: Vec<String>,
+    /// The values in it that must not be shown.
+    pub secrets: Vec<String>,
+}
+
+/// Gale's reference components, and the program's `own`.
+pub(crate) fn registry(own: Registry) -> Registry {
+    let mut registry = Registry::default();
+    gale_reference::register(&mut registry);
+    registry.extend(own);
+    registry
+}
+
+fn is_built_in(name: &Path) -> bool {
+    name.extension().is_none() && !name.is_file() && name.components().count() == 1
+}
+
+impl TopologyArgs {
+    pub fn load(&self, mut conf: Conf, own: Registry, is_for_cluster: bool) -> anyhow::Result<Loaded> {
+        let (registry, mut secrets) = (registry(own), Vec::new());
+        conf.extend(self.engine.threads.map(|threads| ("gale.threads".to_owned(), threads.get().into())));
+        let (mut built, settings, mut per_thread) = if is_built_in(&self.topology) {
+            let settings = Settings::new(&conf, None, is_for_cluster)?;
+            let topology = gale_reference::topology(
+                &self.topology.to_string_lossy(),
+                settings.engine.clone(),
+                &settings.reference,
+            )?;
+            let ids = topology.components.iter().map(|component| component.id.clone()).collect();
+            (Built::Plain(Box::new((topology, registry))), settings, ids)
+        } else {
+            let substitutions = Substitutions::new(self.filter.as_deref(), self.env_filter)?;
+            let flux = Flux::read(&self.topology, &substitutions)?;
+            let conf = flux.conf().into_iter().chain(conf).collect();
+            let (settings, resources) = (Settings::new(&conf, Some(&flux), is_for_cluster)?, self.resources.clone());
+            let built = flux.build(Surroundings {
+                conf,
+                engine: settings.engine.clone(),
+                limits: settings.select.clone(),
+                resources,
+                registry,
+            })?;
+            secrets = gale_cluster::secrets_in(&serde_json::json!(substitutions.values()));
+            let ids = if let Built::Job(job) = &built { job.per_thread() } else { Vec::new() };
+            (built, settings, ids)
+        };
+        for (component, executors) in &self.engine.parallelism {
+            built.topology().component_mut(component)?.parallelism(*executors);
+            per_thread.retain(|id| id != component);
+        }
+        built.topology().validate()?;
+        secrets.extend(gale_cluster::secrets_in(&serde_json::json!(built.topology())));
+        Ok(Loaded { built, settings, per_thread, secrets })
+    }
+}

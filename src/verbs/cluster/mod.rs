@@ -1,0 +1,98 @@
+//! The verbs that start a cluster, or talk to one.
+
+mod dev_cluster;
+mod get_errors;
+mod list;
+mod monitor;
+mod plan;
+mod steer;
+mod submit;
+
+use std::path::PathBuf;
+
+use gale_cluster::Client;
+use gale_engine::Registry;
+use gale_flux::Conf;
+
+use crate::settings::Settings;
+use crate::{shipping, terminal};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Verb {
+    /// Start a Flux file or a built-in topology on the cluster, and leave it running
+    Submit(submit::Args),
+    /// Show the cluster's topologies and nodes
+    List(list::Args),
+    /// End a topology's streams, let them drain, and remove it
+    Kill(steer::KillArgs),
+    /// Have a topology's spouts asked for tuples again
+    Activate(steer::Name),
+    /// Stop asking a topology's spouts for tuples
+    Deactivate(steer::Name),
+    /// Even out a topology's load, or change its workers or executors, while it runs
+    Rebalance(steer::RebalanceArgs),
+    /// Move everything off a node, and keep it empty
+    Drain(steer::DrainArgs),
+    /// Show a topology's rates as it runs
+    Monitor(monitor::Args),
+    /// Show a topology's last warnings and errors
+    GetErrors(get_errors::Args),
+    /// Show where a topology's tasks would go, and why, without running it
+    Plan(plan::Args),
+    /// Run a whole cluster on this machine, until Ctrl-C
+    DevCluster(dev_cluster::Args),
+    /// Run the daemon that decides what runs where, or a standby for it
+    Nimbus,
+    /// Run the daemon that keeps this node's workers
+    Supervisor,
+    /// Make the certificates and the token for a new cluster
+    Certificates {
+        /// The folder to make, which every machine of the cluster needs a copy of
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Its arguments only tell workers apart in `ps`
+    #[command(hide = true)]
+    Worker { labels: Vec<String> },
+}
+
+impl Verb {
+    pub fn is_daemon(&self) -> bool {
+        matches!(self, Self::Nimbus | Self::Supervisor)
+    }
+
+    pub fn run(self, conf: Conf, own: Registry) -> anyhow::Result<()> {
+        let settings = || anyhow::Ok(Settings::new(&conf, None, true)?.cluster);
+        let client = || Client::new(&settings()?);
+        if self.is_daemon() {
+            // They would cost a small daemon more memory than it uses.
+            _ = rustix::thread::disable_transparent_huge_pages(true);
+        }
+        match self {
+            Self::Submit(args) => submit::run(args, conf, own),
+            Self::List(args) => list::run(&args, &client()?),
+            Self::Kill(args) => steer::kill(&args, &client()?),
+            Self::Activate(name) => steer::set_active(&name, true, &client()?),
+            Self::Deactivate(name) => steer::set_active(&name, false, &client()?),
+            Self::Rebalance(args) => steer::rebalance(args, &client()?),
+            Self::Drain(args) => steer::drain(&args, &client()?),
+            Self::Monitor(args) => monitor::run(&args, &client()?),
+            Self::GetErrors(args) => get_errors::run(&args, &client()?),
+            Self::Plan(args) => plan::run(args, conf, own),
+            Self::DevCluster(args) => settings().and_then(|_| dev_cluster::run(&args, conf)),
+            Self::Nimbus => gale_cluster::nimbus::run(settings()?),
+            Self::Supervisor => gale_cluster::supervisor::run(settings()?),
+            Self::Certificates { folder } => {
+                gale_cluster::write_certificates(&folder)?;
+                let advice = format!(
+                    "Copy {} to every machine, keeping its permissions, and set gale.tls.dir to it there.",
+                    folder.display()
+                );
+                terminal::print(&(), false, |()| advice)
+            }
+            Self::Worker { .. } => {
+                gale_cluster::worker::run(|manifest, resources, node| shipping::unpack(manifest, resources, node, own))
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! `gale submit`: starts a topology on the cluster.
+
+use anyhow::bail;
+use gale_cluster::Client;
+use gale_cluster::protocol::TopologyView;
+use gale_engine::Registry;
+use gale_flux::{Built, Conf};
+
+use crate::attached::Follower;
+use crate::shipping::{ProgramArgs, Shipment};
+use crate::topology::{Loaded, TopologyArgs};
+use crate::{Usage, terminal, text};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// In place of its own
+    #[arg(long)]
+    name: Option<String>,
+    /// Start it with its spouts deactivated
+    #[arg(long, short)]
+    inactive: bool,
+    /// Print its state as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    topology: TopologyArgs,
+    #[command(flatten)]
+    program: ProgramArgs,
+}
+
+pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
+    let programs = args.program.programs(&own)?;
+    let Loaded { built, settings, per_thread, secrets } = args.topology.load(conf, own, true)?;
+    let Built::Plain(plain) = built else {
+        return Err(Usage(
+            "it has a selection, whose results go to a client that waits; use gale run --cluster".into(),
+        )
+        .into());
+    };
+    let ((mut topology, registry), client) = (*plain, Client::new(&settings.cluster)?);
+    topology.name = args.name.unwrap_or(topology.name);
+    topology.validate()?;
+    // As in Storm, it outlasts whatever keeps one of its components failing.
+    if !settings.has("gale.restarts.max") {
+        topology.config.restarts_max = u32::MAX;
+    }
+    let shipment =
+        Shipment { topology, registry: &registry, settings: &settings, per_thread, secrets, share: None, programs };
+    let id = shipment.submit(&client, false, !args.inactive)?;
+    let has_outcome = |view: &TopologyView| view.status != "STARTING" || view.reason.is_some() || view.errors.len() > 8;
+    match Follower::new(&client, id, false).until(has_outcome)? {
+        None => bail!("it has been killed"),
+        Some(TopologyView { failure: Some(failure), .. }) => bail!("{failure}"),
+        Some(view) => terminal::print(&view, args.json, text::cluster::one_line),
+    }
+}

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import analysis, conformance, engine, main_job, multilang
+from bench import analysis, cluster, conformance, engine, main_job, multilang
 from bench.harness import Report
 
 SUITES: dict[str, Callable[[Report], None]] = {
@@ -22,6 +22,11 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "conformance": conformance.against_storm,
     "live": engine.live,
     "multilang": multilang.word_count,
+    "workers": cluster.main_job,
+    "link": cluster.against_storm,
+    "mixed": cluster.mixed_nodes,
+    "recovery": cluster.recovery,
+    "daemons": cluster.daemons,
 }
 
 

@@ -75,7 +75,10 @@ impl<'a> Follower<'a> {
             };
             match view {
                 TopologyView { failure: Some(failure), .. } => bail!("{failure}"),
-                TopologyView { status, metrics: Some(metrics), .. } if status == "FINISHED" => return Ok(metrics),
+                // Only the leader that has seen it end has its metrics.
+                TopologyView { status, metrics, uptime_secs: seconds, .. } if status == "FINISHED" => {
+                    return Ok(metrics.unwrap_or(Snapshot { seconds, components: Vec::new() }));
+                }
                 _ if !is_finishing && must_finish(&view) => {
                     self.client.order(&Request::Finish(self.id))?;
                     (is_finishing, self.since) = (true, Instant::now());
@@ -129,7 +132,7 @@ pub(crate) fn run_job(
     let Some(Venue { settings, per_thread, secrets, programs }) = venue else { return Ok(job.run(watch)?) };
     let (client, registry, (topology, share, dealer)) =
         (Client::new(&settings.cluster)?, job.registry.clone(), job.spread());
-    let has_subscribers = topology.components.len() > job.topology.components.len();
+    let has_subscribers = !share.is_alone();
     let shipment = Shipment {
         topology,
         registry: &registry,

@@ -58,7 +58,8 @@ impl Shipment<'_> {
         for component in &self.topology.components {
             gale_connectors::check_for_cluster(component).map_err(|problem| anyhow!("{}: {problem}", component.id))?;
         }
-        let mut spec = Spec { is_attached, ..self.spec()? };
+        let must_drain = !self.share.as_ref().is_some_and(Share::is_alone);
+        let mut spec = Spec { is_attached, must_drain, ..self.spec()? };
         if is_attached {
             spec.name += &format!("-{:06x}", fastrand::u32(..1 << 24));
         }

@@ -73,7 +73,7 @@ impl TopologyArgs {
                 resources,
                 registry,
             })?;
-            secrets = gale_cluster::secrets_in(&serde_json::json!(substitutions.values()));
+            secrets = gale_cluster::secrets_in(&serde_json::json!(substitutions.used()));
             let ids = if let Built::Job(job) = &built { job.per_thread() } else { Vec::new() };
             (built, settings, ids)
         };

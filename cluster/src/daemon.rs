@@ -23,17 +23,18 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// The time since 1970 as it was at the start, and monotonic from there.
-#[derive(Clone, Copy)]
+/// The time since 1970, which never goes back. It does jump ahead, as when a board has learnt the time.
 pub(crate) struct Clock(Duration, Instant);
 
 impl Clock {
     pub fn start() -> Self {
-        Self(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now())
+        Self(Duration::ZERO, Instant::now())
     }
 
-    pub fn now(self) -> Duration {
-        self.0 + self.1.elapsed()
+    pub fn now(&mut self) -> Duration {
+        let instant = Instant::now();
+        *self = Self((self.0 + (instant - self.1)).max(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()), instant);
+        self.0
     }
 }
 

@@ -16,6 +16,8 @@ use crate::{Client, Settings, daemon};
 
 /// Where Debian and its like keep ZooKeeper.
 const SYSTEM_JAR: &str = "/usr/share/java/zookeeper.jar";
+/// It also marks a folder as a dev-cluster's.
+const DAEMONS_CONFIG: &str = "daemons.yaml";
 const START_PATIENCE: Duration = Duration::from_secs(120);
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
@@ -105,7 +107,12 @@ impl Cluster {
         mut conf: Map<String, Value>,
         mut is_cancelled: impl FnMut() -> bool,
     ) -> anyhow::Result<Option<Self>> {
+        let foreign = ["gale.yaml", "zookeeper"].map(|name| folder.join(name)).into_iter().find(|path| path.exists());
+        if let Some(path) = foreign.filter(|_| !folder.join(DAEMONS_CONFIG).exists()) {
+            bail!("{} is not a dev-cluster's, and would be replaced; choose another --dir", path.display());
+        }
         let (folder, _lock) = daemon::claim_folder(folder.to_owned())?;
+        File::create(folder.join(DAEMONS_CONFIG))?;
         let mut cluster = Self { daemons: Vec::new(), supervisors: 0, config: folder.join("gale.yaml"), _lock };
         _ = fs::remove_file(&cluster.config);
         let free = [TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?];
@@ -124,7 +131,7 @@ impl Cluster {
         if !conf.contains_key("gale.tls.dir") {
             conf.entry("gale.token.file").or_insert(json!(folder.join("token")));
         }
-        let (settings, pending) = (<Settings as serde::Deserialize>::deserialize(&conf)?, folder.join("daemons.yaml"));
+        let (settings, pending) = (<Settings as serde::Deserialize>::deserialize(&conf)?, folder.join(DAEMONS_CONFIG));
         Token::create_if_missing(&settings.token_path())?;
         fs::write(&pending, String::from_iter(conf.iter().map(|(key, value)| format!("{key}: {value}\n"))))?;
         // They share one machine, so they are alike.

@@ -252,6 +252,7 @@ impl Placement {
                 .collect(),
             strategy: None,
             patience_secs: topology.config.message_timeout_secs,
+            must_drain: true,
             is_attached: false,
         })
     }

@@ -167,6 +167,11 @@ impl Store {
         Ok((BTreeSet::from_iter(all).into_iter().collect(), watcher))
     }
 
+    /// When the root was made.
+    pub async fn era(&self) -> Result<u64, Error> {
+        Ok(self.client.get_data(&self.root).await?.1.ctime as u64)
+    }
+
     pub async fn node_names(&self) -> Result<BTreeSet<String>, Error> {
         Ok(self
             .list("nodes")

@@ -108,6 +108,9 @@ pub(crate) trait Transport: Send + Sync {
     /// Zero for an idle task, and more the more work it has.
     fn load(&self, to: TaskId) -> usize;
 
+    /// Whether a shuffle whose near targets are full may turn to the others.
+    fn may_go_far(&self, component: usize) -> bool;
+
     /// What one tuple has lately cost a component.
     fn cost(&self, component: usize) -> Duration;
 

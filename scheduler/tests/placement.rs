@@ -82,6 +82,24 @@ fn fast_nodes_get_more_unless_the_scheduler_is_even() {
 }
 
 #[test]
+fn a_large_task_finds_the_node_that_has_the_memory_however_many_workers_are_asked_for() {
+    let mixed = [nodes(3, 4, 2048.0), vec![Node { cpu_percent: 4000.0, ..Node::new("xeon", 48, 6000.0) }]].concat();
+    for workers in [1, 20] {
+        let work = Demand { workers: Some(workers), ..demand([Part { memory_mb: 4096.0, ..fixed("large", 1) }]) };
+        assert_eq!(tasks(Strategy::Slots, &work, &mixed), [[0], [0], [0], [1]]);
+    }
+}
+
+#[test]
+fn a_pinned_task_does_not_move_to_even_out_the_load() {
+    for how in [Strategy::Slots, Strategy::Even] {
+        let work = demand([Part { is_pinned: true, ..fixed("a", 4) }]);
+        let old = again(how, &work, &nodes(1, 4, 2048.0), None, false).unwrap();
+        assert_eq!(moves(&old, &again(how, &work, &nodes(4, 4, 2048.0), Some(&old), true).unwrap()), []);
+    }
+}
+
+#[test]
 fn only_a_heavy_edge_keeps_its_ends_together() {
     for (is_heavy, expected) in [(true, [[1, 1], [0, 0]]), (false, [[1, 0], [0, 1]])] {
         let pair = demand([fixed("a", 1), Part { inputs: vec![(0, is_heavy)], ..fixed("b", 1) }]);

@@ -105,12 +105,13 @@ impl Nimbus {
     }
 
     async fn lead(&self, store: &Store, own: &Candidate) -> anyhow::Result<Infallible> {
-        let (clock, timeout, strategy) =
+        let (mut clock, timeout, strategy) =
             (Clock::start(), self.settings.timeout(), self.settings.strategy.unwrap_or_default());
         let mut leader =
             Leader::new(own.epoch, store.load().await?, store.node_names().await?, timeout, strategy, clock.now());
         let ((desk, mut calls), mut supervisors) =
             (mpsc::unbounded_channel(), BTreeMap::<_, watch::Sender<Option<Orders>>>::new());
+        let era = store.era().await?;
         self.desk.send_replace(Some(desk));
         tracing::info!("this nimbus leads, in epoch {}", own.epoch);
         loop {
@@ -134,7 +135,7 @@ impl Nimbus {
             }
             let orders_of = leader.orders();
             supervisors.retain(|(name, incarnation), sender| {
-                let orders = Some(orders_of(name, *incarnation));
+                let orders = Some(Orders { era, ..orders_of(name, *incarnation) });
                 sender.send_if_modified(|last| std::mem::replace(last, orders) != *last);
                 !sender.is_closed()
             });

@@ -12,8 +12,15 @@ use super::{Deployment, Logged, Pulse, Record, Signals, Status, TopologyId, Topo
 /// Trees that are still pending this long after all has come to rest are held by a bolt, and not worth waiting for.
 const HELD_TREES_PATIENCE: Duration = Duration::from_secs(1);
 const ERRORS_KEPT: usize = 50;
-/// A topology that a client waits for fails when a worker has crashed this often in a row.
-const CRASHES_MAX: u32 = 8;
+/// A topology that a client waits for fails when a worker has crashed this often in a row, and no other node can
+/// take its tasks.
+pub(super) const CRASHES_MAX: u32 = 8;
+
+/// Why a node cannot start this worker, or the worker cannot load its topology there.
+pub(super) fn trouble(report: &WorkerReport) -> Option<String> {
+    let unloaded = || report.pulse.as_ref().filter(|pulse| pulse.version == 0)?.failure.as_ref().map(Error::to_string);
+    report.trouble.clone().or_else(unloaded)
+}
 
 /// A record, and what only the present leader knows of it.
 pub(super) struct Course {
@@ -96,7 +103,8 @@ impl Course {
         }
     }
 
-    pub fn end(&mut self, status: Status, now: Duration) {
+    fn end(&mut self, status: Status, now: Duration) {
+        let status = if let Status::Killed(_) = self.record.status { Status::Killed(0.0) } else { status };
         (self.last_metrics, self.obstacle, self.record.is_stranded) = (self.metrics(), None, false);
         self.deploy(Deployment { members: Vec::new(), donors: Vec::new(), ..(*self.record.deployment).clone() }, now);
         (self.edit().status, self.record.moves_within) = (status, None);
@@ -160,28 +168,42 @@ impl Course {
     /// Moves on as far as the workers' reports allow. Returns whether that has freed any worker.
     pub fn follow(&mut self, now: Duration) -> bool {
         let crashing = |report: &WorkerReport| {
-            let last =
-                report.errors.last().filter(|_| self.record.spec.is_attached && report.crashes >= CRASHES_MAX)?;
+            let last = report
+                .errors
+                .last()
+                .filter(|_| self.record.spec.is_attached && self.obstacle.is_some() && report.crashes >= CRASHES_MAX)?;
             let (component, reason) =
                 (format!("node {}", last.node), format!("{} ({CRASHES_MAX} times in a row)", last.message));
             Some(Error::Component { component, reason, subject: None })
         };
         let failure = |report: &WorkerReport| {
-            report.pulse.as_ref().and_then(|pulse| pulse.failure.clone()).or_else(|| crashing(report))
+            // Once others have loaded it, the fault is the node's.
+            let pulse = report.pulse.as_ref().filter(|pulse| pulse.version != 0 || !self.record.has_started);
+            pulse.and_then(|pulse| pulse.failure.clone()).or_else(|| crashing(report))
         };
         if let Some(error) = self.reports.values().find_map(failure) {
             self.end(Status::Failed(error), now);
             return true;
         }
         let Some(pulses) = self.pulses() else { return false };
-        let deployment = &*self.record.deployment;
+        let (deployment, state_folder) = (&*self.record.deployment, pulses[0].state_folder.clone());
+        if let Some(other) = pulses.iter().position(|pulse| pulse.state_folder != state_folder) {
+            let [one, other] = [0, other].map(|position| &deployment.members[position].node);
+            self.end(
+                Status::Failed(Error::Invalid(format!(
+                    "{one} and {other} do not share gale.state.dir; put it where every node has it"
+                ))),
+                now,
+            );
+            return true;
+        }
         if !deployment.is_settled() || deployment.members.iter().any(|member| member.is_leaving) {
             let are_done =
                 deployment.members.iter().zip(pulses).all(|(member, pulse)| !member.is_leaving || pulse.is_idle);
             if are_done || self.has_waited(self.record.spec.patience_secs, now) {
                 let members = deployment.members.iter().filter(|member| !member.is_leaving).cloned().collect();
                 self.deploy(Deployment { layout: deployment.layout.clone(), members, donors: Vec::new() }, now);
-                self.edit().has_started = true;
+                (self.edit().has_started, self.record.state_folder) = (true, state_folder);
                 return true;
             }
             return false;
@@ -201,13 +223,18 @@ impl Course {
             return false;
         }
         let standings = Vec::from_iter(self.pulses().into_iter().flatten().map(|pulse| pulse.standing));
-        let emitted = standings.iter().fold(0, |sum: u64, standing| sum.wrapping_add(standing.emitted));
+        // A worker that has been started again has missed the end of its streams, so that starts it over as a replay does.
+        let emitted = self
+            .pulses()
+            .into_iter()
+            .flatten()
+            .flat_map(|pulse| [pulse.standing.emitted, pulse.life])
+            .fold(0, u64::wrapping_add);
         let mut drain = self.record.drain;
-        if drain.advance(emitted, self.record.spec.demand.parts.len()) {
+        if self.record.spec.must_drain && drain.advance(emitted, self.record.spec.demand.parts.len()) {
             self.edit().drain = drain;
         } else if is_finishing || standings.iter().all(|standing| !standing.has_pending) {
-            let is_killed = matches!(self.record.status, Status::Killed(_));
-            self.end(if is_killed { Status::Killed(0.0) } else { Status::Finished }, now);
+            self.end(Status::Finished, now);
             return true;
         } else {
             return false;
@@ -244,7 +271,7 @@ impl Course {
             Status::Inactive => "INACTIVE",
             Status::Finishing => "FINISHING",
         };
-        let trouble = || self.reports.values().find_map(|report| report.trouble.clone());
+        let trouble = || self.reports.values().find_map(trouble);
         TopologyView {
             name: spec.name.clone(),
             id,

@@ -65,6 +65,7 @@ pub struct Keeper {
     node: String,
     timeout: Duration,
     now: Duration,
+    era: u64,
     epoch: u64,
     posts: BTreeMap<u16, Post>,
 }
@@ -72,7 +73,7 @@ pub struct Keeper {
 impl Keeper {
     /// A worker that is silent for `timeout` is replaced. Time is counted from 1970, but never goes back.
     pub fn new(node: String, timeout: Duration, now: Duration) -> Self {
-        Self { node, timeout, now, epoch: 0, posts: BTreeMap::new() }
+        Self { node, timeout, now, era: 0, epoch: 0, posts: BTreeMap::new() }
     }
 
     /// Call it before anything else that happens at `now`, and several times in each timeout.
@@ -87,10 +88,10 @@ impl Keeper {
 
     /// Takes in orders, unless they are those of a deposed leader. Returns whether it has.
     pub fn obey(&mut self, orders: Orders) -> bool {
-        if orders.epoch < self.epoch {
+        if orders.era == self.era && orders.epoch < self.epoch {
             return false;
         }
-        self.epoch = orders.epoch;
+        (self.era, self.epoch) = (orders.era, orders.epoch);
         self.dismiss_all();
         for order in orders.workers {
             let post = self.posts.entry(order.member().port).or_default();

@@ -30,6 +30,10 @@ pub struct NodeInfo {
 pub struct Pulse {
     /// Of the layout that it has put into effect.
     pub version: u64,
+    /// It differs for each process.
+    pub life: u64,
+    /// See [`Record::state_folder`](super::Record::state_folder).
+    pub state_folder: Option<String>,
     /// How its spouts stand.
     pub standing: Standing,
     /// The last [`Signals::probe`] after which it was at rest, and a number that changes whenever anything reaches it.
@@ -107,6 +111,8 @@ pub struct Order {
     pub bundle: String,
     /// It is among the members.
     pub deployment: Arc<Deployment>,
+    /// See [`Record::state_folder`](super::Record::state_folder).
+    pub state_folder: Option<String>,
     /// What it is to do.
     pub signals: Signals,
 }
@@ -121,6 +127,8 @@ impl Order {
 /// From the leader to a supervisor: all the workers that it is to have.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Orders {
+    /// It changes when ZooKeeper has lost its data, and epochs start again.
+    pub era: u64,
     /// Higher for each new leader.
     pub epoch: u64,
     /// Any other is to stop.

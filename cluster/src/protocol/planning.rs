@@ -26,7 +26,6 @@ pub(super) fn deploy(
     ground: &Ground,
     alive: &dyn Fn(&Member) -> bool,
     evens_out: bool,
-    millis: u64,
 ) -> Result<Deployment, String> {
     let old = &*record.deployment;
     let positions =
@@ -111,7 +110,6 @@ pub(super) fn deploy(
         BTreeSet::from_iter(all.filter(|id| members.contains_key(id))).into_iter().collect()
     });
     let (donors, ids) = (donors.collect(), Vec::from_iter(spec.demand.parts.iter().map(|part| &part.id[..])));
-    // Checkpoints outlive topologies, so versions must grow from one submission to the next.
-    let layout = old.layout.next(millis.max(old.layout.version + 1), &ids, components);
+    let layout = old.layout.next(&ids, components);
     Ok(Deployment { layout, members: members.into_values().collect(), donors })
 }

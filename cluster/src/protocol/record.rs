@@ -36,6 +36,8 @@ pub struct Spec {
     pub strategy: Option<Strategy>,
     /// How long a kill or a rebalance waits for its tuples, unless it says otherwise.
     pub patience_secs: f64,
+    /// Whether any of its bolts may have something to do at the end of its streams.
+    pub must_drain: bool,
     /// Whether a client waits for it. It is removed when that goes away.
     pub is_attached: bool,
 }
@@ -166,6 +168,8 @@ pub struct Record {
     pub status: Status,
     /// It has no members until it fits.
     pub deployment: Arc<Deployment>,
+    /// The mark in the folder for checkpoints that its first workers have seen. Later ones must see it too.
+    pub state_folder: Option<String>,
     /// The highest id that a worker has had.
     pub last_worker: WorkerId,
     /// Its spouts wait until all its first workers are up.

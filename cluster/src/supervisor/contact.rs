@@ -85,6 +85,11 @@ async fn follow_leaders(site: Arc<Site>, reports: watch::Receiver<NodeReport>, o
     loop {
         let Ok(leader) = nimbuses.wait_for(|all| !all.is_empty()).await.map(|all| all[0].clone()) else { return };
         let follow = async {
+            let is_afar = tokio::net::lookup_host(&leader).await?.all(|address| !address.ip().is_loopback());
+            anyhow::ensure!(
+                !(is_afar && site.settings.bind.is_loopback()),
+                "this node listens on loopback, where no other could reach it; set gale.bind.address"
+            );
             let mut client =
                 NimbusClient::new(site.transport.connect(&leader).await?).max_decoding_message_size(MESSAGE_BYTES_MAX);
             let mut stream =

@@ -98,7 +98,7 @@ async fn keep(
     mut contact: Contact,
     mut stop: impl Future<Output = ()> + Unpin,
 ) -> anyhow::Result<()> {
-    let (clock, timeout, (events, mut happened)) = (Clock::start(), site.settings.timeout(), mpsc::channel(256));
+    let (mut clock, timeout, (events, mut happened)) = (Clock::start(), site.settings.timeout(), mpsc::channel(256));
     let (mut keeper, mut controls) = (Keeper::new(site.name.clone(), timeout, clock.now()), BTreeMap::new());
     let (mut is_stopping, mut is_replaced, mut bundles) = (false, false, None);
     loop {

@@ -95,14 +95,14 @@ struct Process {
 
 async fn launch(site: &Site, order: &Order) -> anyhow::Result<Process> {
     let (bundle, port) = (fetch(site, &order.bundle).await?, order.member().port);
-    let Manifest { folder, mut secrets, .. } = Manifest::read(&bundle)?;
+    let Manifest { mut secrets, .. } = Manifest::read(&bundle)?;
     secrets.push(site.transport.credentials.token.text().to_owned());
     let own = bundle.join(PROGRAMS).join(std::env::consts::ARCH);
     // By this name it is the supervisor's own program, even once that has been replaced on the disk.
     let mut command = Command::new(if own.exists() { own } else { "/proc/self/exe".into() });
     let plain_name = order.name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
     let (logs, work) = (site.folder.join("logs"), site.folder.join("work").join(&plain_name));
-    let folder = if folder.read_dir().is_ok() { folder } else { private_folder(&work).map(|()| work)? };
+    let folder = private_folder(&work).map_or_else(|_| site.folder.clone(), |()| work);
     _ = private_folder(&logs);
     let ((ours, theirs), listener) = (UnixStream::pair()?, site.listeners.get(&port).context("it has no such port")?);
     command

@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use gale_engine::TaskId;
-use gale_engine::remote::{Network, News, Parcel, Receipt, Site, WorkerId};
+use gale_engine::remote::{Network, News, Parcel, Receipt, Room, Site, WorkerId};
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::runtime::Handle;
@@ -86,6 +86,14 @@ impl Links {
 
     pub fn is_idle(&self) -> bool {
         self.unsent.load(SeqCst) == 0
+    }
+
+    pub fn note_failure(&self, id: WorkerId) {
+        self.failing_since.lock().entry(id).or_insert_with(Instant::now);
+    }
+
+    pub fn note_success(&self, id: WorkerId) {
+        self.failing_since.lock().remove(&id);
     }
 
     pub fn unreachable(&self) -> Vec<WorkerId> {
@@ -166,11 +174,13 @@ impl Links {
             Poll::Ready(item.map(|item| links.carry(item, carried)))
         });
         let mut credits = client.link(greeting.on(frames)).await?.into_inner();
-        self.failing_since.lock().remove(&member.id);
-        while let Some(Credit { parcels, costs }) = credits.message().await? {
+        self.note_success(member.id);
+        while let Some(Credit { parcels, costs, is_fed }) = credits.message().await? {
             for (parcel, nanos) in parcels.into_iter().zip(costs) {
                 let receipt = carried.lock().uncredited.remove(&parcel);
-                receipt.into_iter().for_each(|receipt| receipt.credit(Duration::from_nanos(nanos)));
+                receipt
+                    .into_iter()
+                    .for_each(|receipt| receipt.credit(Room { cost: Duration::from_nanos(nanos), is_fed }));
             }
         }
         Ok(())
@@ -193,7 +203,7 @@ impl Links {
             queue = carried.queue.take().expect("only this takes it");
             if left.is_some() {
                 self.lanes.lock().remove(&(to, lane));
-                self.failing_since.lock().remove(&to);
+                self.note_success(to);
                 std::iter::from_fn(|| queue.try_recv().ok()).for_each(|item| _ = self.carry(item, &mut carried));
             }
             let is_leaving =
@@ -205,7 +215,7 @@ impl Links {
             if left.is_some() {
                 return;
             }
-            self.failing_since.lock().entry(to).or_insert_with(Instant::now);
+            self.note_failure(to);
             drop(carried);
             tokio::time::sleep(RETRY_PAUSE).await;
         }

@@ -1,8 +1,10 @@
 //! The process that runs one node's share of a topology.
 
+mod beat;
 mod codec;
 mod links;
 mod service;
+mod state;
 
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
@@ -10,31 +12,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use gale_engine::remote::{Site, WorkerId};
+use gale_engine::remote::Site;
 use gale_engine::{Error, Knob, Registry, Run, Topology};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::unix::OwnedWriteHalf;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
-use tokio::time::Instant;
 
+use self::beat::{Progress, beat};
 use self::links::{Links, Sender};
 pub(crate) use self::service::Greeting;
 use self::service::Service;
 use crate::bundle::{Manifest, RESOURCES};
-use crate::protocol::{Deployment, Order, Pulse, Signals};
+use crate::protocol::{Order, Signals};
 use crate::security::Credentials;
-use crate::supervisor::heartbeat;
 use crate::transport::{MESSAGE_BYTES_MAX, Transport};
-use crate::wire::Groups;
 use crate::wire::worker_server::WorkerServer;
 use crate::{Line, Settings, daemon};
 
 /// How soon the end of the spouts, or a failure, is noticed.
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
-/// As that, while the leader waits for the worker to come to rest.
-const PROBE_INTERVAL: Duration = Duration::from_millis(1);
 
 /// The first thing that a supervisor tells a worker.
 #[derive(Serialize, Deserialize)]
@@ -96,15 +93,6 @@ pub fn run(load: impl FnOnce(Manifest, &Path, &str) -> Result<Program, Error> + 
     ended
 }
 
-/// How far a worker has followed its orders.
-#[derive(Clone, Default, PartialEq)]
-struct Progress {
-    version: u64,
-    probe: u64,
-    is_leaving: bool,
-    failure: Option<Error>,
-}
-
 struct Worker {
     links: Arc<Links>,
     orders: watch::Receiver<Order>,
@@ -122,32 +110,36 @@ impl Worker {
         let (order, links, manifest) =
             (self.orders.borrow().clone(), self.links.clone(), Manifest::read(&launch.bundle)?);
         let join = move || {
+            _ = std::env::set_current_dir(&manifest.folder);
             let Program { topology, registry, attendant } =
                 load(manifest, &launch.bundle.join(RESOURCES), &order.member().node)?;
-            let (run, site) = Site::join(
-                topology,
-                &registry,
-                &order.deployment.layout,
-                order.worker.1,
-                Box::new(Sender(links.clone())),
-            )?;
+            let (state_folder, network) =
+                (state::check_folder(&topology, &registry, &order)?, Box::new(Sender(links.clone())));
+            let (run, site) = Site::join(topology, &registry, &order.deployment.layout, order.worker.1, network)?;
             links.site.get_or_init(|| site);
-            Ok((run, attendant))
+            Ok((run, attendant, state_folder))
         };
         let failure = match spawn_blocking(join).await? {
-            Ok((run, attendant)) => {
+            Ok((run, attendant, state_folder)) => {
                 let (released, has_released) = watch::channel(0);
                 let service =
                     WorkerServer::new(Service { links: self.links.clone(), released: has_released, attendant });
                 let service = service.max_decoding_message_size(MESSAGE_BYTES_MAX);
                 tokio::spawn(self.links.transport.clone().serve(tokio::net::TcpListener::from_std(listener)?, service));
                 self.run = Some(run);
+                self.progress.send_modify(|progress| progress.state_folder = state_folder);
                 self.follow_orders(&released).await?
             }
             Err(failure) => failure,
         };
-        self.progress.send_modify(|progress| progress.failure = Some(failure));
-        std::future::pending().await
+        self.progress.send_modify(|progress| progress.failure = Some(failure.clone()));
+        // The leader decides what comes of it. If that is to try again here, the cause may have gone by then.
+        if self.run.is_some() {
+            std::future::pending().await
+        } else {
+            tokio::time::sleep(self.links.transport.timeout).await
+        }
+        Err(failure.into())
     }
 
     /// Returns what no new worker would cure, and fails for what one might.
@@ -164,7 +156,7 @@ impl Worker {
                 run.deactivate();
             }
             if *released.borrow() != deployment.layout.version {
-                rearrange(&self.links, deployment, released).await?;
+                state::rearrange(&self.links, deployment, &self.orders, released).await?;
             }
             if signals.is_active {
                 run.activate();
@@ -172,17 +164,17 @@ impl Worker {
             if signals.is_finishing {
                 run.finish();
             }
-            // A new worker waits for the next round, since the spouts that it has will start the drain over.
+            // A new worker waits for the next round, since its coming starts the drain over.
             if last.replace(*signals).is_some_and(|last| last.told != signals.told) && signals.told > 0 {
                 self.links.site().finish_component(signals.told - 1);
             }
-            let progress = Progress {
-                version: deployment.layout.version,
-                probe: signals.probe,
-                is_leaving: member.is_leaving,
-                failure: None,
-            };
-            self.progress.send_if_modified(|known| std::mem::replace(known, progress) != *known);
+            if deployment.is_settled() {
+                self.links.site().forget_departed();
+            }
+            self.progress.send_modify(|progress| {
+                (progress.version, progress.probe, progress.is_leaving) =
+                    (deployment.layout.version, signals.probe, member.is_leaving)
+            });
             while tokio::time::timeout(LOOK_INTERVAL, self.orders.changed()).await.is_err() {
                 match run.wait_for(Duration::ZERO) {
                     Some(Err(error @ Error::Checkpoint(_))) => return Err(error.into()),
@@ -191,85 +183,5 @@ impl Worker {
                 }
             }
         }
-    }
-}
-
-/// Lets go of the tasks that leave, fetches the state of those that come, and starts them.
-async fn rearrange(
-    links: &Arc<Links>,
-    deployment: &Arc<Deployment>,
-    released: &watch::Sender<u64>,
-) -> anyhow::Result<()> {
-    let (site, new) = (links.site().clone(), deployment.clone());
-    let wanted = spawn_blocking(move || site.release(&new.layout)).await??;
-    released.send_replace(deployment.layout.version);
-    for (component, groups) in wanted {
-        let groups =
-            Groups { component: component as u32, groups: groups.into_iter().map(|group| group as u32).collect() };
-        let donors = deployment.donors.get(component).into_iter().flatten().filter(|&&donor| donor != links.worker.1);
-        futures_util::future::join_all(donors.map(|&donor| fetch_state(links, deployment, donor, &groups))).await;
-    }
-    let site = links.site().clone();
-    Ok(spawn_blocking(move || site.adopt()).await??)
-}
-
-/// A donor answers once it has let go. With checkpoints that is all that it does, since they hold the state.
-async fn fetch_state(links: &Links, deployment: &Deployment, donor: WorkerId, groups: &Groups) {
-    let Some(member) = deployment.member(donor) else { return };
-    let fetch = async {
-        let mut chunks =
-            links.connect(member).await?.hand_over(links.greeting(donor, false).on(groups.clone())).await?.into_inner();
-        while let Some(chunk) = chunks.message().await? {
-            links.site().take_over(groups.component as usize, &chunk.data).context("it is damaged")?;
-        }
-        anyhow::Ok(())
-    };
-    if let Err(error) = fetch.await {
-        tracing::warn!(
-            "keyed state that is in no checkpoint is lost, since {} did not hand it over: {error}",
-            member.node
-        );
-    }
-}
-
-/// Tells the supervisor of each change, and now and then that there is none.
-async fn beat(links: &Links, mut progress: watch::Receiver<Progress>, mut line: OwnedWriteHalf) -> anyhow::Result<()> {
-    let (mut last, mut due) = (Pulse::default(), Instant::now());
-    loop {
-        let (now, site) = (progress.borrow_and_update().clone(), links.site.get());
-        let is_asked = now.probe != 0 && last.rested.0 != now.probe;
-        let rest = site.filter(|_| is_asked || now.is_leaving).and_then(Site::rest).filter(|_| links.is_idle());
-        let pulse = Pulse {
-            version: now.version,
-            standing: site.map(Site::standing).unwrap_or_default(),
-            rested: rest.filter(|_| is_asked).map_or(last.rested, |activity| (now.probe, activity)),
-            is_idle: rest.is_some() && now.is_leaving,
-            unreachable: links.unreachable(),
-            metrics: None,
-            failure: now.failure,
-        };
-        let gist = |pulse: &Pulse| {
-            (
-                pulse.version,
-                pulse.standing.is_open,
-                pulse.rested,
-                pulse.is_idle,
-                pulse.unreachable.len(),
-                pulse.failure.is_some(),
-            )
-        };
-        if gist(&pulse) != gist(&last) || Instant::now() >= due {
-            (last, due) = (
-                Pulse { metrics: site.map(|site| Arc::new(site.metrics())), ..pulse },
-                Instant::now() + heartbeat(links.transport.timeout),
-            );
-            line.write_all((serde_json::to_string(&last)? + "\n").as_bytes()).await?;
-        }
-        let is_awaited = rest.is_none() && (is_asked || now.is_leaving);
-        _ = tokio::time::timeout_at(
-            due.min(Instant::now() + if is_awaited { PROBE_INTERVAL } else { LOOK_INTERVAL }),
-            progress.changed(),
-        )
-        .await;
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use futures_util::{StreamExt, stream};
-use gale_engine::remote::{Arrival, WorkerId};
+use gale_engine::remote::{Arrival, Room, WorkerId};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tonic::metadata::MetadataValue;
@@ -15,7 +15,7 @@ use super::links::Links;
 use crate::protocol::TopologyId;
 use crate::transport::Replies;
 use crate::wire::frame::Content;
-use crate::wire::{Chunk, Credit, Frame, Groups};
+use crate::wire::{Chunk, Credit, Frame, Group, Groups};
 use crate::{Line, wire};
 
 const GREETING_KEY: &str = "gale-greeting-bin";
@@ -66,7 +66,7 @@ impl Service {
 #[tonic::async_trait]
 impl wire::worker_server::Worker for Service {
     type LinkStream = Replies<Credit>;
-    type HandOverStream = Replies<Chunk>;
+    type HandOverStream = Replies<Group>;
     type AttachStream = Replies<Chunk>;
 
     async fn link(&self, request: Request<Streaming<Frame>>) -> Result<Response<Replies<Credit>>, Status> {
@@ -99,7 +99,8 @@ impl wire::worker_server::Worker for Service {
             }
             let mut credit = Credit::default();
             waiting.retain(|(number, arrival)| {
-                let Some(cost) = links.site().poll_room(arrival, context.waker()) else { return true };
+                let Some(Room { cost, is_fed }) = links.site().poll_room(arrival, context.waker()) else { return true };
+                credit.is_fed = is_fed;
                 credit.parcels.push(*number);
                 credit.costs.push(cost.as_nanos() as u64);
                 false
@@ -109,13 +110,13 @@ impl wire::worker_server::Worker for Service {
         Ok(credits.boxed().into())
     }
 
-    async fn hand_over(&self, request: Request<Groups>) -> Result<Response<Replies<Chunk>>, Status> {
+    async fn hand_over(&self, request: Request<Groups>) -> Result<Response<Replies<Group>>, Status> {
         let ((_, Groups { component, groups }), links) = (self.admit(request).await?, self.links.clone());
-        let states = groups.into_iter().map(move |group| links.site().hand_over(component as usize, group as usize));
-        let chunks = states.map(|states| {
-            states.map(|data| Chunk { data: data.into() }).map_err(|error| Status::internal(error.to_string()))
-        });
-        Ok(stream::iter(chunks).boxed().into())
+        let copy = move |number| {
+            let (version, states) = links.site().hand_over(component as usize, number as usize)?;
+            Some(Group { number, version, states: states.into() })
+        };
+        Ok(stream::iter(groups.into_iter().filter_map(copy)).map(Ok).boxed().into())
     }
 
     async fn attach(&self, request: Request<Streaming<Chunk>>) -> Result<Response<Replies<Chunk>>, Status> {

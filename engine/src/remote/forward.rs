@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::{NOWHERE, Parcel};
+use super::{NOWHERE, Parcel, Room};
 use crate::acking::Anchor;
 use crate::route::rest_of;
 use crate::runtime::{Shared, Task};
@@ -15,12 +15,15 @@ use crate::runtime::{Shared, Task};
 /// A sender that has been held back ends its step first. Past this much, its messages wait in the mailbox.
 const BURST_BYTES: usize = 8 << 20;
 
+/// A shuffle that has overflowed into a worker with work of its own stays near for this long.
+const FAR_PAUSE: Duration = Duration::from_secs(1);
+
 /// What has been sent to one task, and not credited yet.
 #[derive(Default)]
 pub(crate) struct Window {
     bytes: AtomicUsize,
     /// The bytes and the rows for each input. They are apart, since a join may hold back one and wait for another.
-    inputs: Mutex<Vec<(usize, usize)>>,
+    pub(super) inputs: Mutex<Vec<(usize, usize)>>,
 }
 
 impl Window {
@@ -45,8 +48,12 @@ impl Receipt {
     }
 
     /// Gives the room back, with what [`Site::poll_room`](super::Site::poll_room) has said at the other end.
-    pub fn credit(self, cost: Duration) {
-        self.shared.crews[self.task.component].note_cost(cost.as_nanos() as u64);
+    pub fn credit(self, Room { cost, is_fed }: Room) {
+        let crew = &self.shared.crews[self.task.component];
+        crew.note_cost(cost.as_nanos() as u64);
+        if is_fed {
+            crew.keeps_near_until.store((self.shared.clock.now() + FAR_PAUSE).as_millis() as u64, Relaxed);
+        }
     }
 
     fn account(&self, change: fn(usize, usize) -> usize) {

@@ -16,7 +16,9 @@ pub struct Hosts {
 /// Which tasks a topology has, and which worker runs each.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
-    /// Higher for each change, and for each later run that has the same checkpoints.
+    /// Tells this run from others that have had the same checkpoints.
+    pub run: u64,
+    /// It counts the changes, from 1.
     pub version: u64,
     /// For each component.
     pub components: Vec<Hosts>,
@@ -25,14 +27,19 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// The one before the first, without tasks.
+    pub fn of_run(run: u64) -> Self {
+        Self { run, ..Self::default() }
+    }
+
     /// The layout after this one. New tasks are numbered through the components, sorted by their `ids`.
-    pub fn next(&self, version: u64, ids: &[&str], components: Vec<Hosts>) -> Self {
+    pub fn next(&self, ids: &[&str], components: Vec<Hosts>) -> Self {
         let (mut tasks, mut had, mut by_name) = (self.tasks.clone(), vec![0; ids.len()], Vec::from_iter(0..ids.len()));
         tasks.iter().for_each(|&component| had[component] += 1);
         by_name.sort_by_key(|&component| ids[component]);
         for component in by_name {
             tasks.extend((had[component]..components[component].workers.len()).map(|_| component));
         }
-        Self { version, components, tasks }
+        Self { run: self.run, version: self.version + 1, components, tasks }
     }
 }

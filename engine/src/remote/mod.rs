@@ -10,8 +10,8 @@ mod parcel;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -22,9 +22,11 @@ pub use self::forward::Receipt;
 pub(crate) use self::forward::{Window, forward};
 pub use self::layout::{Hosts, Layout};
 pub use self::parcel::{News, Parcel};
-use crate::acking::Report;
+use crate::acking::{Report, Reports};
 use crate::route::reroute;
 use crate::runtime::{Shared, Supply};
+use crate::state::Claimant;
+pub use crate::state::Departed;
 use crate::transport::Transport;
 use crate::{Error, Failure, Registry, Run, Snapshot, SystemClock, TaskId, Topology};
 
@@ -53,8 +55,10 @@ pub(crate) struct Remote {
     own: WorkerId,
     /// Counts all that comes and goes, from a random start.
     activity: AtomicU64,
-    /// The version of the last layout.
-    version: Mutex<u64>,
+    /// Under the last layout.
+    claimant: Mutex<Claimant>,
+    /// While tasks are being paused, no emit waits for room: that room may be in a worker which waits for this one.
+    pub is_moving: AtomicBool,
 }
 
 impl Remote {
@@ -86,6 +90,15 @@ pub struct Arrival {
     is_backward: bool,
 }
 
+/// What a sender learns with each credit.
+#[derive(Debug, Clone, Copy)]
+pub struct Room {
+    /// What a tuple costs its bolt.
+    pub cost: Duration,
+    /// Whether that worker's own spouts could keep it busy.
+    pub is_fed: bool,
+}
+
 /// One worker's share of a topology.
 #[derive(Clone)]
 pub struct Site(Arc<Shared>);
@@ -100,7 +113,13 @@ impl Site {
         own: WorkerId,
         network: Box<dyn Network>,
     ) -> Result<(Run, Self), Error> {
-        let remote = Remote { network, own, activity: fastrand::u64(..).into(), version: Mutex::new(0) };
+        let remote = Remote {
+            network,
+            own,
+            activity: fastrand::u64(..).into(),
+            claimant: Mutex::default(),
+            is_moving: false.into(),
+        };
         let run = Run::launch(topology, registry, Arc::new(SystemClock::default()), Some((remote, layout)))?;
         let site = Self(run.shared.clone());
         Ok((run, site))
@@ -134,9 +153,12 @@ impl Site {
         Arrival { task: last, input, is_backward }
     }
 
-    /// What a tuple costs there, if its queue has room. If not, `waker` is woken when it has.
-    pub fn poll_room(&self, &Arrival { task, input, is_backward }: &Arrival, waker: &Waker) -> Option<Duration> {
-        (is_backward || self.0.poll_room(task, input, waker)).then(|| self.0.cost(self.0.task(task).component))
+    /// `None` while its queue is full. `waker` is then woken when it has room.
+    pub fn poll_room(&self, &Arrival { task, input, is_backward }: &Arrival, waker: &Waker) -> Option<Room> {
+        (is_backward || self.0.poll_room(task, input, waker)).then(|| Room {
+            cost: self.0.cost(self.0.task(task).component),
+            is_fed: self.0.spout_tasks().any(|spout| spout.is_eager.load(SeqCst)),
+        })
     }
 
     /// Returns `None` if it is damaged.
@@ -156,6 +178,23 @@ impl Site {
         for spout in spouts.cloned().unwrap_or_else(own) {
             self.0
                 .report(spout, &mut Report { lost: Some(Failure::Lost { reason: cause.into() }), ..Report::default() });
+        }
+    }
+
+    /// With [`timeout_only_stalled`](crate::Config::timeout_only_stalled), call it several times in each timeout. It
+    /// spares the trees that are queued here, which their spouts cannot see.
+    pub fn vouch_for_queued(&self) {
+        let (shared, mut reports) = (&*self.0, Reports::default());
+        let timeout = shared.topology.config.message_timeout().filter(|_| shared.topology.config.timeout_only_stalled);
+        if timeout.is_some_and(|timeout| shared.last_progress() + timeout / 2 > shared.clock.now()) {
+            for task in shared.all_tasks().filter(|task| !task.is_away()) {
+                task.mailbox.visit_roots(|root, is_queued| {
+                    if is_queued && shared.task(root.task()).is_away() {
+                        reports.about(root).resets.push(root);
+                    }
+                });
+            }
+            reports.send(shared);
         }
     }
 

@@ -240,8 +240,9 @@ impl Route {
         index.map_or(self.members.near[self.turn], |index| index % self.members.tasks.len())
     }
 
-    fn may_go_far(&self) -> bool {
-        self.edge.grouping == Grouping::Shuffle && self.members.near.len() < self.members.tasks.len()
+    fn may_go_far(&self, transport: &dyn Transport) -> bool {
+        let Members { near, tasks, .. } = &self.members;
+        near.len() < tasks.len() && self.edge.grouping == Grouping::Shuffle && transport.may_go_far(self.edge.to)
     }
 
     fn least_loaded(&mut self, sender: &Sender, turn: Duration) -> usize {
@@ -260,7 +261,7 @@ impl Route {
             }
         }
         let has_room = |&index: &usize| transport.poll_room(tasks[index], self.edge.input, Waker::noop());
-        if least == 0 || !self.may_go_far() || has_room(&near[self.turn]) {
+        if least == 0 || !self.may_go_far(transport) || has_room(&near[self.turn]) {
             return near[self.turn];
         }
         let first = fastrand::usize(..tasks.len());
@@ -302,7 +303,7 @@ impl Route {
             // One target with room is enough, so a stalled task does not hold up its siblings.
             let Members { tasks, near, .. } = &self.members;
             let any_near = || near.iter().any(|&index| has_room(&tasks[index]));
-            if !self.full.is_empty() && (any_near() || (self.may_go_far() && tasks.iter().any(has_room))) {
+            if !self.full.is_empty() && (any_near() || (self.may_go_far(transport) && tasks.iter().any(has_room))) {
                 self.full.clear();
             }
         } else {

@@ -43,11 +43,12 @@ impl Executor for BoltExecutor {
         let (out, crew) = (&mut self.out, &shared.crews[task.component]);
         self.away = self.away_since.take().map_or(Duration::ZERO, |since| now.saturating_sub(since));
         self.away_since_input += self.away;
-        let has_more_to_do = task.must_finish.load(SeqCst) || task.is_busy.load(SeqCst);
-        if task.is_retired.load(SeqCst) && !(has_more_to_do && self.instance.is_live()) {
+        let has_more_to_do = || task.must_finish.load(SeqCst) || task.is_busy.load(SeqCst);
+        if task.is_retired.load(SeqCst) && !(has_more_to_do() && self.instance.is_live()) {
             task.must_finish.store(false, SeqCst);
             if self.instance.is_live() {
                 self.instance.discard();
+                out.emitter.flush_without_waiting();
                 out.fail_everything_held(&"its task was retired");
                 out.send_reports();
             }

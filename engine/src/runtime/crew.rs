@@ -30,6 +30,8 @@ pub(crate) struct Crew {
     pub own_tasks: AtomicUsize,
     /// Its tasks take no steps while its state is on the move.
     pub is_suspended: AtomicBool,
+    /// Until this many milliseconds, other workers are taken to have enough work of their own for its tasks.
+    pub keeps_near_until: AtomicU64,
     /// How many tasks may be in a step at once.
     executors: AtomicUsize,
     gate: Mutex<Gate>,
@@ -63,12 +65,13 @@ impl Crew {
     ) -> Self {
         let (size, own_tasks, executors, cost_nanos) =
             (tasks.into(), tasks.into(), executors.into(), (FIRST_COST.as_nanos() as u64).into());
-        let (roster, gate, blocking_score, is_suspended) = Default::default();
+        let (roster, gate, blocking_score, is_suspended, keeps_near_until) = Default::default();
         Self {
             roster,
             size,
             own_tasks,
             is_suspended,
+            keeps_near_until,
             executors,
             gate,
             cost_nanos,

@@ -124,6 +124,10 @@ impl Mailbox {
         self.release_if(|queue| std::mem::replace(&mut queue.all_held_back, held_back) && !held_back);
     }
 
+    pub fn wake_senders(&self) {
+        self.release_if(|_| true);
+    }
+
     pub fn hold_nothing_back(&self) {
         self.release_if(|queue| {
             (queue.held_back, queue.all_held_back) = (Vec::new(), false);

@@ -1,9 +1,8 @@
 //! Builds the tasks of a run.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, OnceLock};
 use std::task::Waker;
-use std::thread::Thread;
 use std::time::Duration;
 
 use super::Shared;
@@ -12,6 +11,7 @@ use super::crew::Crew;
 use super::instance::Instance;
 use super::pool::Pool;
 use super::spout::SpoutExecutor;
+use super::supervisor::Bell;
 use super::task::{Executor, Nudge, Task};
 use crate::data::Origin;
 use crate::knobs::Knobs;
@@ -35,14 +35,14 @@ pub(super) fn build(
     let all_here = || {
         let hosts = |it: &Component| Hosts { workers: vec![HERE; it.task_count()], executors: it.parallelism };
         let ids = Vec::from_iter(topology.components.iter().map(|component| &component.id[..]));
-        Layout::default().next(0, &ids, topology.components.iter().map(hosts).collect())
+        Layout::default().next(&ids, topology.components.iter().map(hosts).collect())
     };
     let (remote, layout) = remote.map_or_else(|| (None, all_here()), |(remote, layout)| (Some(remote), layout.clone()));
     let crew = |(component, hosts)| crew(&topology, &graph, registry, component, hosts, remote.is_none());
     let (crews, supervisor) =
-        (layout.components.iter().enumerate().map(crew).collect::<Result<Vec<_>, _>>()?, Arc::new(OnceLock::new()));
-    let thread = supervisor.clone();
-    let pool = Pool::new(topology.config.thread_count(), move || thread.get().map_or((), Thread::unpark));
+        (layout.components.iter().enumerate().map(crew).collect::<Result<Vec<_>, _>>()?, Arc::default());
+    let bell: Arc<Bell> = Arc::clone(&supervisor);
+    let pool = Pool::new(topology.config.thread_count(), move || bell.ring_unless_alert());
     let (knobs, started, registry, (tasks, signals)) =
         (Knobs::new(&topology.config), clock.now(), registry.clone(), Default::default());
     let shared = Arc::new(Shared {

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
-use std::thread::Thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,6 +13,7 @@ use parking_lot::Mutex;
 use super::crew::Crew;
 use super::mailbox::Capacity;
 use super::pool::{Job, Pool};
+use super::supervisor::Bell;
 use super::task::Task;
 use crate::acking::{Report, Root};
 use crate::knobs::Knobs;
@@ -39,7 +39,7 @@ pub(crate) struct Shared {
     /// Set if it is one of several workers.
     pub remote: Option<Remote>,
     pub(super) started: Duration,
-    pub(super) supervisor: Arc<OnceLock<Thread>>,
+    pub(super) supervisor: Arc<Bell>,
     pub signals: Signals,
 }
 
@@ -86,7 +86,7 @@ impl Shared {
     }
 
     pub(super) fn wake_supervisor(&self) {
-        self.supervisor.get().map(Thread::unpark);
+        self.supervisor.ring();
     }
 
     pub fn wake_at(&self, time: Duration, task: TaskId) {
@@ -95,7 +95,7 @@ impl Shared {
         timers.push(Reverse((time, task)));
         drop(timers);
         if earliest {
-            self.wake_supervisor();
+            self.supervisor.ring_by(time);
         }
     }
 
@@ -250,6 +250,10 @@ impl Transport for Shared {
         task.mailbox.bytes() + task.window.bytes() + usize::from(!task.state().is_idle())
     }
 
+    fn may_go_far(&self, component: usize) -> bool {
+        self.clock.now().as_millis() >= self.crews[component].keeps_near_until.load(Relaxed).into()
+    }
+
     fn cost(&self, component: usize) -> Duration {
         self.crews[component].cost()
     }
@@ -269,6 +273,7 @@ impl Transport for Shared {
     }
 
     fn block_until(&self, ready: &mut dyn FnMut(&Waker) -> bool) {
-        self.pool.block_until(ready);
+        let is_moving = || self.remote.as_ref().is_some_and(|remote| remote.is_moving.load(SeqCst));
+        self.pool.block_until(&mut |waker| ready(waker) || is_moving());
     }
 }

@@ -1,7 +1,7 @@
 //! A spout's executor: settles its trees, times them out, and asks for more while there is room.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -68,8 +68,9 @@ impl Executor for SpoutExecutor {
         let driver = &mut self.driver;
         if task.is_away() {
             self.instance.discard();
+            driver.out.state.lock().emitter.flush_without_waiting();
             driver.forget_spout(&mut driver.out.state.clone().lock());
-            [&task.is_busy, &task.has_pending].into_iter().for_each(|flag| flag.store(false, SeqCst));
+            [&task.is_busy, &task.has_pending, &task.is_eager].into_iter().for_each(|flag| flag.store(false, SeqCst));
             task.set_supply(Supply::Open, shared);
             return Ok(Outcome::Idle);
         }
@@ -95,7 +96,8 @@ impl Executor for SpoutExecutor {
         }
         let pending = state.pending.len();
         drop(state);
-        task.has_pending.store(pending > 0, SeqCst);
+        task.has_pending.store(pending > 0, Relaxed);
+        task.is_eager.store(driver.wish == Next::Ready && driver.is_activated, Relaxed);
         driver.replays_owed = driver.replays_owed.saturating_sub(emitted);
         driver.plan_wake_up(pending, emitted > 0, end, shared);
         let times = [driver.rested_at, driver.check_at, outlook.again.map(|delay| end + delay)];

@@ -78,6 +78,8 @@ pub(crate) struct Task {
     pub nudged: AtomicBool,
     supply: AtomicU8,
     pub has_pending: AtomicBool,
+    /// For a spout: it has more to emit than it gets rid of.
+    pub is_eager: AtomicBool,
     pub(super) spout: OnceLock<Weak<SpoutLock>>,
     /// For a bolt: it is to call `finish` once its mailbox is empty.
     pub must_finish: AtomicBool,
@@ -189,7 +191,8 @@ impl Job for Task {
         let idle = Step { again: false, took: Duration::ZERO };
         let Some(shared) = self.shared.upgrade() else { return idle };
         let crew = &shared.crews[self.component];
-        let is_gated = crew.is_gated() && !self.is_away();
+        // It goes through the gate even if it is away, since it may have joined the queue there before it left.
+        let is_gated = crew.is_gated();
         if is_gated && !crew.enter(self.id) {
             return idle;
         }

@@ -1,6 +1,7 @@
 //! The checkpoints of a component whose tasks are in several workers, in a folder beside its plain log.
 //!
-//! A worker claims its key groups with three files, named so that later claims sort later:
+//! A worker claims its key groups with three files. `NAME` is `TURN-RUN-VERSION-WORKER` in hexadecimal, where the
+//! turn is one more than the last claim's, and a claim under an earlier layout of the same run is refused.
 //!
 //! - `NAME.lease`, which is empty. Whoever takes over any of the groups removes it *before* reading the log, and the
 //!   worker looks for it *after* each write. So a worker that has been replaced acks nothing that its successor lacks.
@@ -68,7 +69,11 @@ fn gather(plain: &Path, groups: &[bool], own: Option<&Path>) -> io::Result<Entri
     let rivals = || list(plain).map(|claims| Vec::from_iter(claims.into_iter().filter(is_rival)));
     loop {
         let (claims, mut missing, mut entries) = (rivals()?, groups.to_vec(), Entries::new());
-        if claims.first().zip(own).is_some_and(|(last, own)| *last.path > *own) {
+        let overtakes = |claim: &Path, own: &Path| {
+            let ([_, run, version], [_, own_run, own_version]) = (numbers(claim), numbers(own));
+            claim > own || (run == own_run && version > own_version)
+        };
+        if own.is_some_and(|own| claims.iter().any(|claim| overtakes(&claim.path, own))) {
             return Err(io::Error::other("a later worker has taken over its keys"));
         }
         claims
@@ -115,16 +120,30 @@ pub(super) fn open_whole(plain: &Path) -> io::Result<(Log, Entries)> {
     Ok((log, entries))
 }
 
-/// Opens a log of `groups` for one `worker`, under the layout of this `version`.
-pub(super) fn open_share(plain: &Path, groups: &[bool], version: u64, worker: u32) -> io::Result<(Log, Entries)> {
+/// A worker, under one layout.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Claimant {
+    pub run: u64,
+    pub version: u64,
+    pub worker: u32,
+}
+
+/// The turn, the run and the version in a claim's name.
+fn numbers(claim: &Path) -> [u64; 3] {
+    let mut parts = claim.file_name().and_then(|name| name.to_str()).unwrap_or_default().split('-');
+    [(); 3].map(|()| parts.next().and_then(|part| u64::from_str_radix(part, 16).ok()).unwrap_or_default())
+}
+
+/// Opens a log of `groups` for one worker.
+pub(super) fn open_share(
+    plain: &Path,
+    groups: &[bool],
+    Claimant { run, version, worker }: Claimant,
+) -> io::Result<(Log, Entries)> {
     let (lock, folder) = (log::lock(plain, File::try_lock_shared)?, folder_of(plain));
     fs::create_dir_all(&folder)?;
-    // A worker that has been started again has the version that it had.
-    let stem = |life: usize| folder.join(format!("{version:020}-{worker:010}-{life:010}"));
-    let lives = list(plain)?.into_iter().filter_map(|claim| {
-        claim.path.to_str()?.strip_prefix(stem(0).to_str()?.rsplit_once('-')?.0)?[1..].parse::<usize>().ok()
-    });
-    let own = stem(lives.max().map_or(0, |life| life + 1));
+    let turn = list(plain)?.first().map_or(0, |last| numbers(&last.path)[0] + 1);
+    let own = folder.join(format!("{turn:016x}-{run:016x}-{version:x}-{worker:x}"));
     let (lease, partial) = (own.with_extension("lease"), own.with_extension("partial"));
     let mut file = File::create(&lease).and_then(|_| File::create(&partial))?;
     writeln!(file, "{HEADER}{}", String::from_iter(groups.iter().map(|&held| if held { '1' } else { '0' })))?;

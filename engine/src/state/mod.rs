@@ -23,8 +23,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::claims::Claimant;
 pub use self::key::Key;
 use self::log::{Entries, Log};
+pub use self::moves::Departed;
 pub use self::table::States;
 use self::table::{AnyGroup, Group};
 use crate::acking::Reports;
@@ -53,6 +55,7 @@ struct Shelves {
 pub(crate) struct Home {
     component: String,
     shelves: Mutex<Shelves>,
+    transit: Mutex<moves::Transit>,
     /// Where the checkpoints are, if there are any.
     path: Option<PathBuf>,
     progress: Mutex<Progress>,
@@ -80,8 +83,9 @@ impl Home {
     /// With its checkpoints in `folder`, if one is given. It has no groups yet.
     pub fn new(folder: Option<&Path>, component: &str) -> Arc<Self> {
         let shelves = Mutex::new(Shelves { groups: (0..KEY_GROUPS).map(|_| Shelf::Empty).collect(), own: Vec::new() });
-        let (path, (progress, writer)) = (folder.map(|folder| Log::path(folder, component)), Default::default());
-        Arc::new(Self { component: component.to_owned(), shelves, path, progress, writer })
+        let (path, (transit, progress, writer)) =
+            (folder.map(|folder| Log::path(folder, component)), Default::default());
+        Arc::new(Self { component: component.to_owned(), shelves, transit, path, progress, writer })
     }
 
     /// Takes all groups for so many `tasks`, as the last checkpoint has them.

@@ -65,17 +65,17 @@ struct Crowd {
 
 impl Crowd {
     /// `hosts` has the worker of each task of each component.
-    fn start(rig: &Rig, workers: WorkerId, version: u64, hosts: &[&[WorkerId]]) -> Self {
+    fn start(rig: &Rig, workers: WorkerId, hosts: &[&[WorkerId]]) -> Self {
         let ids = rig.topology.components.iter().map(|component| component.id.clone()).collect();
         let mut crowd = Self {
             workers: Vec::new(),
             ids,
-            layout: Layout::default(),
+            layout: Layout::of_run(fastrand::u64(..)),
             newest: Arc::default(),
             released: Arc::default(),
         };
         let ((senders, receivers), first): ((Vec<_>, Vec<_>), _) =
-            ((0..workers).map(|_| channel()).unzip(), crowd.next(version, hosts));
+            ((0..workers).map(|_| channel()).unzip(), crowd.next(hosts));
         for (id, frames) in (1..).zip(receivers) {
             let wires = Box::new(Wires(senders.clone(), crowd.newest.clone()));
             let (run, site) = Site::join(rig.topology.clone(), &rig.registry, &first, id, wires).unwrap();
@@ -87,9 +87,9 @@ impl Crowd {
         crowd
     }
 
-    fn next(&self, version: u64, hosts: &[&[WorkerId]]) -> Layout {
+    fn next(&self, hosts: &[&[WorkerId]]) -> Layout {
         let hosts = hosts.iter().map(|workers| Hosts { workers: workers.to_vec(), executors: workers.len() });
-        self.layout.next(version, &Vec::from_iter(self.ids.iter().map(String::as_str)), hosts.collect())
+        self.layout.next(&Vec::from_iter(self.ids.iter().map(String::as_str)), hosts.collect())
     }
 
     fn sites(&self) -> impl Iterator<Item = &Site> {
@@ -105,8 +105,12 @@ impl Crowd {
                 .into_iter()
                 .flat_map(|(component, groups)| groups.into_iter().map(move |group| (component, group)))
             {
-                self.sites()
-                    .for_each(|donor| site.take_over(component, &donor.hand_over(component, group).unwrap()).unwrap());
+                self.sites().for_each(|donor| {
+                    donor
+                        .hand_over(component, group)
+                        .into_iter()
+                        .for_each(|copy| site.take_over(component, group, copy))
+                });
             }
             site.adopt().unwrap();
         }
@@ -143,10 +147,10 @@ fn keyed_state_is_exact_when_its_tasks_move_and_multiply_under_load() {
         rig.relay("relay").input("numbers", Grouping::Shuffle);
         rig.topology.components[1].inputs[0].from = "relay".into();
         let mut anywhere = || Vec::from_iter((0..rng.usize(1..7)).map(|_| rng.u32(1..=3)));
-        let mut crowd = Crowd::start(&rig, 3, 1, &[&[1], &anywhere(), &anywhere()]);
-        for version in 2..10 {
+        let mut crowd = Crowd::start(&rig, 3, &[&[1], &anywhere(), &anywhere()]);
+        for _ in 0..8 {
             std::thread::sleep(Duration::from_millis(seed % 5));
-            crowd.apply(crowd.next(version, &[&[1], &anywhere(), &anywhere()]));
+            crowd.apply(crowd.next(&[&[1], &anywhere(), &anywhere()]));
         }
         assert_eq!(counts(&crowd.finish(), "my count").executed, 200_000);
         assert_eq!((rig.acked().len(), rig.failures()), (200_000, vec![]));
@@ -160,8 +164,8 @@ fn checkpoints_pass_between_one_process_and_several() {
     let folder = tempfile::tempdir().unwrap();
     let rig = || counting(folder.path(), 3000, 3000, 2).0;
     rig().run().unwrap();
-    for (version, hosts) in [(1, &[1, 2, 2][..]), (2, &[2, 1]), (2, &[2, 1])] {
-        Crowd::start(&rig(), 2, version, &[&[1], hosts]).finish();
+    for hosts in [&[1, 2, 2][..], &[2, 1], &[2, 1]] {
+        Crowd::start(&rig(), 2, &[&[1], hosts]).finish();
     }
     assert_eq!(folder.path().join("test/my%20count.parts").read_dir().unwrap().count(), 6);
     assert_eq!(restore(folder.path(), 3).unwrap(), each(3000, 4));
@@ -171,10 +175,10 @@ fn checkpoints_pass_between_one_process_and_several() {
 fn a_worker_that_has_been_replaced_acks_nothing_that_its_successor_lacks() {
     let folder = tempfile::tempdir().unwrap();
     let (old, new) = (counting(folder.path(), u64::MAX, 1, 1).0, counting(folder.path(), 0, 1, 1).0);
-    let mut zombie = Crowd::start(&old, 1, 1, &[&[1], &[1]]);
+    let mut zombie = Crowd::start(&old, 1, &[&[1], &[1]]);
     let acked = |crowd: &Crowd| counts(&crowd.workers[0].1.metrics(), "numbers").acked;
     eventually(|| acked(&zombie) > 0);
-    Crowd::start(&new, 1, 2, &[&[1], &[1]]).finish();
+    Crowd::start(&new, 1, &[&[1], &[1]]).finish();
     let (run, _) = &mut zombie.workers[0];
     let error = run.wait_for(gale_test_support::PATIENCE).unwrap().unwrap_err();
     assert!(error.to_string().contains("another worker has taken over"), "{error}");
@@ -194,7 +198,7 @@ fn a_shuffle_stays_in_its_worker_unless_a_task_has_no_other_source() {
         let mut rig = Rig::new(50_000, 1, false);
         let (seen, sink) = rig.sink("sink");
         sink.input("numbers", grouping.clone());
-        Crowd::start(&rig, 3, 1, &[&[1], &sinks]).finish();
+        Crowd::start(&rig, 3, &[&[1], &sinks]).finish();
         assert_eq!([0, 1].map(|index| seen.all().iter().any(|&(task, _)| task == index)), reached, "{grouping:?}");
         assert_eq!(rig.acked().len(), 50_000);
     }
@@ -210,7 +214,7 @@ fn a_stalled_task_holds_back_a_spout_in_another_worker_and_a_loss_fails_its_tree
         })
     };
     rig.bolt("stall", stall).input("numbers", Grouping::Shuffle);
-    let crowd = Crowd::start(&rig, 2, 1, &[&[1], &[2]]);
+    let crowd = Crowd::start(&rig, 2, &[&[1], &[2]]);
     let spout = || counts(&crowd.workers[0].1.metrics(), "numbers");
     eventually(|| {
         let before = spout().emitted;

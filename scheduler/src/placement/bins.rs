@@ -1,5 +1,6 @@
 //! What all schedulers share: the workers that there may be, and a plan from the tasks that each is given.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Plan, Request, Seat, Tasks, WORKER_MEMORY_MB};
@@ -49,7 +50,20 @@ fn choose_seats(request: &Request, most: Option<usize>) -> BTreeSet<Seat> {
 
 impl Floor {
     pub fn new(request: &Request, most_workers: Option<usize>) -> Result<Self, String> {
-        let (seats, parts) = (Vec::from_iter(choose_seats(request, most_workers)), &request.demand.parts);
+        Self::of(request, choose_seats(request, most_workers))
+    }
+
+    /// A whole node for each worker: those that have pinned tasks, and then those with the most memory.
+    pub fn roomiest(request: &Request) -> Result<Self, String> {
+        let pinned = request.demand.parts.iter().zip(request.previous).filter(|(part, _)| part.is_pinned);
+        let pinned = BTreeSet::from_iter(pinned.flat_map(|(_, seats)| seats).flatten());
+        let mut seats = Vec::from_iter(choose_seats(request, None));
+        seats.sort_by_key(|seat| Reverse((pinned.contains(seat), request.nodes[seat.node].memory_mb.to_bits())));
+        Self::of(request, seats.into_iter().take(request.demand.workers.unwrap_or(usize::MAX)).collect())
+    }
+
+    fn of(request: &Request, seats: BTreeSet<Seat>) -> Result<Self, String> {
+        let (seats, parts) = (Vec::from_iter(seats), &request.demand.parts);
         if seats.is_empty() {
             return Err("no node has a free port and the memory for a worker".to_owned());
         }

@@ -212,12 +212,11 @@ fn pack<'a>(request: &'a Request, floor: &Floor, evens_out: bool) -> Result<Pack
         packing.whole_load = loads.chain(groups.iter().map(|group| group.units as f64 * group.load)).sum();
         if largest_first {
             groups.sort_by(|a, b| b.memory_mb.total_cmp(&a.memory_mb));
-        } else {
-            for is_pinned in [true, false] {
-                for group in &mut groups {
-                    if packing.is_pinned(group) == is_pinned {
-                        packing.keep(group, evens_out);
-                    }
+        }
+        for is_pinned in if largest_first { &[true][..] } else { &[true, false] } {
+            for group in &mut groups {
+                if packing.is_pinned(group) == *is_pinned {
+                    packing.keep(group, evens_out);
                 }
             }
         }
@@ -229,8 +228,9 @@ fn pack<'a>(request: &'a Request, floor: &Floor, evens_out: bool) -> Result<Pack
 
 impl Scheduler for SlotTypes {
     fn place(&self, request: &Request) -> Result<Plan, String> {
-        let floor = Floor::new(request, request.demand.workers)?;
-        let still = pack(request, &floor, false)?;
+        let attempt = |floor: Floor| pack(request, &floor, false).map(|still| (floor, still));
+        let (floor, still) =
+            attempt(Floor::new(request, request.demand.workers)?).or_else(|_| attempt(Floor::roomiest(request)?))?;
         let is_better = |even: &Packing| even.unevenness() < (1.0 - GAIN_MIN) * still.unevenness();
         let even = request.evens_out.then(|| pack(request, &floor, true).ok()).flatten().filter(is_better);
         let Packing { placed, reasons, .. } = even.unwrap_or(still);

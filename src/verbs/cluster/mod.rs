@@ -8,11 +8,14 @@ mod plan;
 mod steer;
 mod submit;
 
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 
 use gale_cluster::Client;
 use gale_engine::Registry;
 use gale_flux::Conf;
+use rustix::thread;
 
 use crate::settings::Settings;
 use crate::{shipping, terminal};
@@ -56,6 +59,17 @@ pub(crate) enum Verb {
     Worker { labels: Vec<String> },
 }
 
+/// They would add half to a supervisor's memory. The allocator has taken some already, so the process starts again.
+fn shed_huge_pages() {
+    if thread::transparent_huge_pages_are_disabled() == Ok(false)
+        && thread::disable_transparent_huge_pages(true).is_ok()
+    {
+        let mut arguments = std::env::args_os();
+        _ = std::env::current_exe()
+            .map(|own| Command::new(own).arg0(arguments.next().unwrap_or_default()).args(arguments).exec());
+    }
+}
+
 impl Verb {
     pub fn is_daemon(&self) -> bool {
         matches!(self, Self::Nimbus | Self::Supervisor)
@@ -64,9 +78,8 @@ impl Verb {
     pub fn run(self, conf: Conf, own: Registry) -> anyhow::Result<()> {
         let settings = || anyhow::Ok(Settings::new(&conf, None, true)?.cluster);
         let client = || Client::new(&settings()?);
-        if self.is_daemon() {
-            // They would cost a small daemon more memory than it uses.
-            _ = rustix::thread::disable_transparent_huge_pages(true);
+        if matches!(self, Self::Supervisor) {
+            shed_huge_pages();
         }
         match self {
             Self::Submit(args) => submit::run(args, conf, own),
@@ -85,7 +98,7 @@ impl Verb {
             Self::Certificates { folder } => {
                 gale_cluster::write_certificates(&folder)?;
                 let advice = format!(
-                    "Copy {} to every machine, keeping its permissions, and set gale.tls.dir to it there.",
+                    "Copy {} to every machine, keeping its permissions, and set gale.tls.dir and gale.bind.address there.",
                     folder.display()
                 );
                 terminal::print(&(), false, |()| advice)

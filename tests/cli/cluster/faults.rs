@@ -199,6 +199,22 @@ fn it_outlives_zookeeper_and_nimbus_even_if_a_worker_crashes_meanwhile() {
 }
 
 #[test]
+fn a_zookeeper_that_has_lost_its_data_starts_an_empty_cluster() {
+    let Some(mut rig) = Rig::new(Folder::new(), 1, 1) else { return };
+    (0..5).for_each(|_| _ = rig.text(&["run", "wordcount", "--cluster", "--duration=1ms"]));
+    rig.nimbuses.clear();
+    rig.nimbuses.push(rig.nimbus(0));
+    rig.await_nodes(1);
+    rig.text(&["submit", "throughput-vs-latency"]);
+    let (_, pid) = rig.workers().remove(0);
+    rig.kill_zookeeper();
+    std::fs::remove_dir_all(rig.folder.path("zookeeper")).unwrap();
+    rig.start_zookeeper();
+    eventually(|| !is_alive(&pid.to_string()));
+    assert!(rig.text(&["submit", "throughput-vs-latency"]).contains("ACTIVE"));
+}
+
+#[test]
 fn a_node_with_a_full_disk_is_passed_over_and_one_that_fills_up_goes_on() {
     let Some(folder) = has_namespaces().and_then(|()| folder()) else { return };
     let disks = ["node0", "node1"].map(|node| Disk::mount(folder.path(node)));

@@ -142,6 +142,8 @@ fn forty_supervisors_run_the_papers_deployment_and_leave_nothing_behind() {
 #[test]
 fn a_dev_cluster_that_is_killed_leaves_nothing_either() {
     let (Some(()), folder) = (has_zookeeper(), Folder::new()) else { return };
+    folder.write("gale.yaml", "");
+    folder.refuses(&["dev-cluster", "--dir", "."], 1, &["gale.yaml", "another --dir"]);
     let mut cluster = folder.start(GALE, &["dev-cluster", "--dir", "dev"]);
     cluster.until(|| folder.path("dev/gale.yaml").exists());
     folder.text(&["submit", "throughput-vs-latency", "--config", "dev/gale.yaml"]);

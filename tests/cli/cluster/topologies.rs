@@ -7,7 +7,7 @@ use std::io::Write;
 use gale_test_support::{eventually, has_namespaces, has_python};
 
 use super::rig::{Disk, Rig, shell};
-use crate::harness::{Folder, Running, component, is_alive, own_components, signal_id};
+use crate::harness::{Folder, GALE, Running, component, is_alive, own_components, signal_id};
 
 const WORDS: usize = 500;
 
@@ -200,7 +200,10 @@ bolts:
 streams: [{from: in, to: tell, grouping: {type: SHUFFLE}}, {from: tell, to: out, grouping: {type: SHUFFLE}}]";
     rig.folder.write("app/t.yaml", topology);
     let shown = rig.text(&["run", "app/t.yaml", "--dry-run", "--json"]);
-    rig.text(&["submit", "app/t.yaml", "--inactive"]);
+    let mut submit = rig.command(GALE, &["submit", "app/t.yaml", "--inactive", "--env-filter"]);
+    assert!(Running::start(submit.env("UNUSED_TOKEN", "not for the cluster")).wait().success());
+    let bundle = rig.folder.path("nimbus0/nimbus/bundles").read_dir().unwrap().next().unwrap().unwrap().path();
+    assert!(!String::from_utf8_lossy(&std::fs::read(bundle).unwrap()).contains("not for the cluster"));
     std::fs::remove_dir_all(rig.folder.path("app")).unwrap();
     rig.workers().iter().for_each(|(_, pid)| assert!(signal_id(pid, "KILL")));
     rig.text(&["activate", "t"]);
@@ -235,4 +238,19 @@ fn a_program_with_its_own_bolt_ships_itself_and_a_fatal_error_is_kept() {
     run(&["submit", "t.yaml"]).wait();
     eventually(|| rig.topology()["status"] == "FAILED");
     assert!(rig.text(&["list"]).contains("in.txt:1: it is over the limit"));
+}
+
+#[test]
+fn a_node_with_its_own_folder_for_checkpoints_gets_no_state() {
+    let Some(rig) = has_namespaces().and_then(|()| Rig::new(Folder::new(), 1, 1)) else { return };
+    let mut words = Counting::submit(rig, &["-c", "gale.state.dir=state"]);
+    words.feed();
+    words.rig.add_node(&["unshare", "--mount", "sh", "-c", "mount -t tmpfs own state; exec \"$@\"", "sh"], &[]);
+    words.rig.await_nodes(2);
+    words.rig.text(&["rebalance", "words"]);
+    words.feed();
+    words.await_all();
+    assert!(words.counts().values().all(|counts| *counts == [1, 2]));
+    assert!(words.rig.text(&["get-errors", "words"]).contains("not the gale.state.dir that the other nodes have"));
+    words.rig.start(&["submit", "wordcount", "-c", "gale.state.dir=state"]).fails(&["do not share gale.state.dir"]);
 }

@@ -1,5 +1,6 @@
 //! `${key}`, `${key[0]}` and `${ENV-NAME}`, which are replaced before the YAML is parsed.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
@@ -14,6 +15,7 @@ const FILE_BYTES_MAX: u64 = 16 << 20;
 pub struct Substitutions {
     properties: HashMap<String, String>,
     uses_environment: bool,
+    used: RefCell<HashMap<String, String>>,
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
@@ -40,14 +42,16 @@ impl Substitutions {
             java_properties::read(text.as_bytes())
                 .map_err(|error| Error(format!("{}: {error}; write `key=value` on each line", path.display())))
         };
-        Ok(Self { properties: properties.map(read).transpose()?.unwrap_or_default(), uses_environment })
+        Ok(Self {
+            properties: properties.map(read).transpose()?.unwrap_or_default(),
+            uses_environment,
+            used: RefCell::default(),
+        })
     }
 
-    /// All that it could put in, by their keys.
-    pub fn values(&self) -> HashMap<String, String> {
-        let variables = std::env::vars_os().filter(|_| self.uses_environment);
-        let variables = variables.filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        variables.chain(self.properties.clone()).collect()
+    /// All that it has put in, by their keys.
+    pub fn used(&self) -> HashMap<String, String> {
+        self.used.borrow().clone()
     }
 
     fn value(&self, key: &str) -> Option<String> {
@@ -69,7 +73,9 @@ impl Substitutions {
             while let Some((before, (key, after))) =
                 line.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
             {
-                let value = self.value(key).filter(|_| !is_comment).unwrap_or_else(|| {
+                let value = self.value(key).filter(|_| !is_comment);
+                self.used.borrow_mut().extend(value.clone().map(|value| (key.to_owned(), value)));
+                let value = value.unwrap_or_else(|| {
                     let way_out = if key.starts_with("ENV-") {
                         "set it, and pass --env-filter"
                     } else {

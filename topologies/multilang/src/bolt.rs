@@ -4,17 +4,16 @@
 //! has read, and it is never sent more than it can read in a moment.
 
 use std::collections::VecDeque;
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use gale_engine::{AsyncBolt, Bolt, ComponentError, Context, Held, Outlook, Output, Result, TaskId, Tuple, ValueRef};
-use hashbrown::HashMap;
 use serde_json::value::RawValue;
 
 use crate::framing::excerpt;
 use crate::link::{END_PATIENCE, Link, Listener};
 use crate::message::{Emitted, Few, Message};
 use crate::pace::Pace;
+use crate::serial::SerialMap;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// The work that waits in its pipe.
@@ -39,7 +38,7 @@ pub(crate) struct ShellBolt {
 
 #[derive(Default)]
 struct Inputs {
-    held: HashMap<u64, (Held, Duration)>,
+    held: SerialMap<(Held, Duration)>,
     /// The last id that was sent, that is known to be read, and that was forgotten.
     sent: u64,
     read: u64,
@@ -133,7 +132,11 @@ impl ShellBolt {
     fn send<'a>(&mut self, from: ValueRef, stream: &str, task: i64, values: impl Iterator<Item = ValueRef<'a>>) -> u64 {
         self.inputs.sent += 1;
         self.link.send(|out| {
-            _ = write!(out, r#"{{"id":"{}","task":{task},"comp":"#, self.inputs.sent);
+            out.extend(br#"{"id":""#);
+            out.extend(itoa::Buffer::new().format(self.inputs.sent).bytes());
+            out.extend(br#"","task":"#);
+            out.extend(itoa::Buffer::new().format(task).bytes());
+            out.extend(br#","comp":"#);
             from.write_json(out);
             out.extend(br#","stream":"#);
             ValueRef::Str(stream).write_json(out);

@@ -11,6 +11,7 @@ mod link;
 mod message;
 mod pace;
 mod pipes;
+mod serial;
 mod spout;
 mod watchdog;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gale_scheduler::placement::{Strategy, Tasks};
 
-use super::course::Course;
+use super::course::{Course, trouble};
 use super::planning::{Ground, deploy};
 use super::{Deployment, Logged, Member, NodeInfo, NodeReport, Order, Orders, Record, Spec, Status, TopologyId};
 
@@ -16,7 +16,9 @@ const BAN_TIMEOUTS: u32 = 30;
 /// A topology is removed when its client has not asked about it for this many.
 const CLIENT_TIMEOUTS: u32 = 6;
 /// A worker that has crashed this often in a row is tried elsewhere.
-const CRASHES_ON_ONE_NODE: u32 = 8;
+const CRASHES_ON_ONE_NODE: u32 = super::course::CRASHES_MAX;
+/// So is one that runs for this many timeouts without taking up its tasks.
+const ADOPTION_TIMEOUTS: u32 = 10;
 
 /// All that ZooKeeper holds for a leader.
 #[derive(Debug, Clone, Default)]
@@ -150,7 +152,7 @@ impl Leader {
             strategy: self.strategy,
         };
         let alive = |member: &Member| self.is_present(member) && !is_banned(&member.node);
-        deploy(&course.record, spec, &ground, &alive, evens_out, self.millis())
+        deploy(&course.record, spec, &ground, &alive, evens_out)
     }
 
     /// Bans a node that cannot start a worker, or that the other workers cannot reach.
@@ -171,7 +173,13 @@ impl Leader {
         let failing = course.reports.iter().find_map(|(&worker, report)| {
             let crashes = (report.crashes >= CRASHES_ON_ONE_NODE).then(|| "its worker keeps crashing".to_owned());
             let is_new = !course.bans.contains_key(&course.record.deployment.member(worker)?.node);
-            Some((worker, report.trouble.clone().or(crashes).filter(|_| is_new)?))
+            let is_behind =
+                report.pulse.as_ref().is_some_and(|pulse| pulse.version != course.record.deployment.layout.version);
+            let since = course.running.get(&worker).map(|&running| running.max(course.since));
+            let is_stuck = is_behind && since.is_some_and(|since| self.now >= since + ADOPTION_TIMEOUTS * self.timeout);
+            let stuck =
+                is_stuck.then(|| "its worker does not take up its tasks; is a file system hanging there?".to_owned());
+            Some((worker, trouble(report).or(crashes).or(stuck).filter(|_| is_new)?))
         });
         let cut_off = quarrels.into_iter().max_by_key(|&(_, count)| count);
         let culprit =
@@ -194,13 +202,12 @@ impl Leader {
         let lost = Vec::from_iter(
             old.members.iter().filter(|member| !self.is_present(member)).map(|member| member.node.clone()),
         );
-        let has = |nodes: &dyn Fn(&String) -> bool| {
-            old.members.iter().any(|member| !member.is_leaving && nodes(&member.node))
-        };
-        let (is_broken, is_banned) =
-            (old.members.is_empty() || !lost.is_empty(), has(&|node| course.bans.contains_key(node)));
+        let (is_broken, is_banned) = (
+            old.members.is_empty() || !lost.is_empty(),
+            old.members.iter().any(|member| course.bans.contains_key(&member.node)),
+        );
         let (must_leave, may_grow) = (
-            has(&|node| self.drained.contains(node)),
+            old.members.iter().any(|member| !member.is_leaving && self.drained.contains(&member.node)),
             spec.demand.parts.iter().any(|part| part.tasks == Tasks::PerThread),
         );
         let best = (is_broken || is_banned || must_leave || may_grow || !spec.is_met_by(&old.layout))
@@ -295,11 +302,12 @@ impl Leader {
             let order = |&(topology, id, course): &(_, _, &Course)| {
                 let Record { spec, deployment, .. } = &course.record;
                 let (name, bundle, deployment) = (spec.name.clone(), spec.bundle.clone(), deployment.clone());
-                Order { worker: (topology, id), name, bundle, deployment, signals: course.signals() }
+                let state_folder = course.record.state_folder.clone();
+                Order { worker: (topology, id), name, bundle, deployment, state_folder, signals: course.signals() }
             };
             let workers = by_node.get(&(node, incarnation)).into_iter().flatten().map(order).collect();
             let is_replaced = self.nodes.get(node).is_some_and(|(info, _)| info.incarnation > incarnation);
-            Orders { epoch: self.epoch, workers, is_replaced }
+            Orders { era: 0, epoch: self.epoch, workers, is_replaced }
         }
     }
 }

@@ -1,10 +1,13 @@
 //! What the leader does for clients.
 
+use std::sync::Arc;
+
+use gale_engine::remote::Layout;
 use gale_engine::suggestion;
 
 use super::{Change, Leader};
 use crate::protocol::course::Course;
-use crate::protocol::{Answer, ClusterView, NodeView, Record, Request, Spec, Status, TopologyId};
+use crate::protocol::{Answer, ClusterView, Deployment, NodeView, Record, Request, Spec, Status, TopologyId};
 
 impl Leader {
     /// Carries out a request, or says why not.
@@ -69,13 +72,15 @@ impl Leader {
             }
             None => {}
         }
-        let (deployment, last_worker, has_started, is_stranded, moves_within, evens_out, drain) = Default::default();
+        let deployment = Arc::new(Deployment { layout: Layout::of_run(id), ..Deployment::default() });
+        let (state_folder, last_worker, has_started, is_stranded, moves_within, evens_out, drain) = Default::default();
         let (status, submitted_millis) = (if is_active { Status::Active } else { Status::Inactive }, self.millis());
         let record = Record {
             spec,
             submitted_millis,
             status,
             deployment,
+            state_folder,
             last_worker,
             has_started,
             is_stranded,

@@ -36,6 +36,13 @@ pub struct Share {
     pub(crate) files: Vec<(OsString, u64)>,
 }
 
+impl Share {
+    /// Whether its topology has only the job's own components, whose work is done when its splits are.
+    pub fn is_alone(&self) -> bool {
+        !self.args.publishes
+    }
+}
+
 /// From the dealer, as MessagePack.
 #[derive(Serialize, Deserialize)]
 struct Grant {

@@ -8,6 +8,8 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import org.apache.storm.Config;
@@ -28,12 +30,13 @@ import org.apache.storm.tuple.Values;
  *
  * <p>Arguments: TOPOLOGY ACKERS TASKS BATCH PENDING RATE WARM_SECONDS SECONDS MESSAGES_FILE.
  * A rate of 0 is flat out. It prints the tuples a second that reach the last bolt, and the p99
- * latency.
+ * latency. With -Dworkers=2, the spout and the bolt are in two workers that Netty joins.
  */
 public final class Throughput {
   private static final LongAdder ARRIVED = new LongAdder();
   private static final long[] LATENCIES = new long[1 << 21];
   private static final AtomicInteger RECORDED = new AtomicInteger();
+  private static final Set<Integer> PORTS = ConcurrentHashMap.newKeySet();
   private static volatile boolean measuring;
 
   private Throughput() {}
@@ -56,6 +59,7 @@ public final class Throughput {
     @Override
     public void open(Map<String, Object> conf, TopologyContext context, SpoutOutputCollector out) {
       this.out = out;
+      PORTS.add(context.getThisWorkerPort());
       try {
         messages = Files.readAllLines(Path.of(file)).toArray(String[]::new);
       } catch (IOException error) {
@@ -116,6 +120,7 @@ public final class Throughput {
     @Override
     public void prepare(Map<String, Object> conf, TopologyContext context, OutputCollector out) {
       this.out = out;
+      PORTS.add(context.getThisWorkerPort());
     }
 
     @Override
@@ -175,11 +180,22 @@ public final class Throughput {
     if (!args[4].equals("0")) {
       config.setMaxSpoutPending(Integer.parseInt(args[4]));
     }
-    new LocalCluster().submitTopology("bench", config, builder.createTopology());
+    final int workers = Integer.getInteger("workers", 1);
+    config.setNumWorkers(workers);
+    if (workers > 1) {
+      config.put(Config.TOPOLOGY_TRANSFER_BATCH_SIZE, Integer.parseInt(args[3]));
+      config.put(Config.TOPOLOGY_TRANSFER_BUFFER_SIZE, 32768);
+    }
+    new LocalCluster.Builder().withDaemonConf(Config.STORM_LOCAL_MODE_ZMQ, workers > 1).build()
+        .submitTopology("bench", config, builder.createTopology());
     while (ARRIVED.sum() == 0) {
       Thread.sleep(20);
     }
     Thread.sleep((long) (1000 * Double.parseDouble(args[6])));
+    if (PORTS.size() != workers) {
+      System.err.println("the components are on the ports " + PORTS);
+      Runtime.getRuntime().halt(1);
+    }
     final long before = ARRIVED.sum();
     final long start = System.nanoTime();
     measuring = true;

@@ -11,6 +11,7 @@ use gale_cluster::{Client, Line};
 use gale_elpaco::{PreparedJob, Progress, Summary};
 use gale_engine::Snapshot;
 
+use crate::dashboard::{self, Dashboard};
 use crate::settings::Settings;
 use crate::shipping::Shipment;
 use crate::text::printable;
@@ -24,13 +25,13 @@ pub(crate) struct Follower<'a> {
     id: TopologyId,
     since: Instant,
     reason: Option<String>,
-    /// `None` if they are not to be shown.
+    /// Those that have been shown, if this process is the topology's own client.
     errors: Option<BTreeSet<Logged>>,
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(client: &'a Client, id: TopologyId, shows_errors: bool) -> Self {
-        Self { client, id, since: Instant::now(), reason: None, errors: shows_errors.then(BTreeSet::new) }
+    pub fn new(client: &'a Client, id: TopologyId, is_its_client: bool) -> Self {
+        Self { client, id, since: Instant::now(), reason: None, errors: is_its_client.then(BTreeSet::new) }
     }
 
     pub fn pause(&self) -> Duration {
@@ -39,7 +40,14 @@ impl<'a> Follower<'a> {
 
     /// `None` once it is gone.
     pub fn look(&mut self) -> anyhow::Result<Option<TopologyView>> {
-        let Some(view) = self.client.describe(self.id)? else { return Ok(None) };
+        let Some(view) = self.client.view(&if self.errors.is_some() {
+            Request::Attend(self.id)
+        } else {
+            Request::Describe(self.id)
+        })?
+        else {
+            return Ok(None);
+        };
         if let Some(shown) = &mut self.errors {
             let new = view.errors.iter().filter(|error| !shown.contains(error));
             new.for_each(|Logged { node, message, .. }| tracing::warn!("{}", printable(&format!("{node}: {message}"))));
@@ -108,7 +116,7 @@ pub(crate) fn run_plain(
     mut watch: impl FnMut(Duration, &TopologyView) -> ControlFlow<()>,
 ) -> anyhow::Result<Snapshot> {
     let (client, mut started) = (Client::new(&shipment.settings.cluster)?, None);
-    let removal = Removal(&client, shipment.submit(&client, true, true)?);
+    let removal = Removal(&client, shipment.submit(&client, None, true)?);
     Follower::new(&client, removal.1, true).end(|view| {
         started = started.or((view.status == "ACTIVE").then(Instant::now));
         watch(started.map_or(Duration::ZERO, |started| started.elapsed()), view).is_break()
@@ -127,9 +135,19 @@ pub(crate) struct Venue {
 pub(crate) fn run_job(
     mut job: PreparedJob,
     venue: Option<Venue>,
-    watch: impl FnMut(Progress) -> ControlFlow<()>,
+    dashboard: &mut Dashboard,
+    mut watch: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> anyhow::Result<Summary> {
-    let Some(Venue { settings, per_thread, secrets, programs }) = venue else { return Ok(job.run(watch)?) };
+    let shown = |now: &Progress| {
+        now.results
+            .map(|results| dashboard::results(results, now.total.map(|total| now.done as f64 / total.max(1) as f64)))
+    };
+    job.is_watched = venue.is_some() || dashboard.is_open();
+    let Some(Venue { settings, per_thread, secrets, programs }) = venue else {
+        return Ok(
+            job.run(|now| if dashboard.show(now.run, || shown(&now)) { ControlFlow::Break(()) } else { watch(now) })?
+        );
+    };
     let (client, registry, (topology, share, dealer)) =
         (Client::new(&settings.cluster)?, job.registry.clone(), job.spread());
     let has_subscribers = !share.is_alone();
@@ -143,7 +161,7 @@ pub(crate) fn run_job(
         programs,
     };
     let (removal, (done, is_done), serving) =
-        (Removal(&client, shipment.submit(&client, true, true)?), channel::<()>(), dealer.clone());
+        (Removal(&client, shipment.submit(&client, None, true)?), channel(), dealer.clone());
     let mut attachments =
         client.attach(removal.1, move |Line { reader, writer }, node| serving.serve(reader, writer, node));
     let mut follower = Follower::new(&client, removal.1, true);
@@ -158,13 +176,21 @@ pub(crate) fn run_job(
                     // The workers go on without a leader.
                     Err(_) => {}
                 }
-                if is_done.recv_timeout(follower.pause()) != Err(RecvTimeoutError::Timeout) {
-                    return;
+                match is_done.recv_timeout(follower.pause()) {
+                    Ok(results) => {
+                        _ = follower
+                            .client
+                            .order(&Request::Publish(follower.id, is_done.try_iter().last().unwrap_or(results)))
+                    }
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => return,
                 }
             }
         });
-        let _done = done;
-        job.run(watch)
+        job.run(move |now| {
+            shown(&now).map(|results| done.send(results));
+            watch(now)
+        })
     })?;
     // This process has read what only it had, such as joined fragments. Its tasks are none of the cluster's.
     summary.components.iter_mut().for_each(|component| component.tasks.clear());

@@ -1,6 +1,7 @@
 //! Gale's command line, with one file for each verb. It parses and prints; the work is in the other crates.
 
 mod attached;
+mod dashboard;
 mod results;
 mod settings;
 mod shipping;
@@ -70,7 +71,8 @@ pub fn main(registry: engine::Registry) -> ExitCode {
     let cli = Cli::parse();
     // ZooKeeper's client logs each attempt to connect.
     let levels = Targets::new().with_default(Level::INFO).with_target("zookeeper_client", LevelFilter::OFF);
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let log =
+        tracing_subscriber::fmt().with_writer(|| gale_control::Journal).with_target(false).log_internal_errors(false);
     _ = match &cli.verb {
         Verb::Cluster(verb) if verb.is_daemon() => log.finish().with(levels).try_init(),
         _ => log.without_time().finish().with(levels).try_init(),

@@ -3,6 +3,7 @@
 use gale_elpaco::{Destination, PreparedJob, SelectionSpec, Summary};
 
 use crate::attached::{self, Venue};
+use crate::dashboard::Dashboard;
 use crate::terminal::{self, Progress};
 use crate::text;
 
@@ -12,6 +13,7 @@ pub(crate) struct Presentation {
     pub report: Option<Destination>,
     /// If it runs on a cluster.
     pub venue: Option<Venue>,
+    pub dashboard: Dashboard,
 }
 
 /// The page, and then the plot of each selection.
@@ -29,7 +31,7 @@ fn write_report(files: &mut [Destination], summary: &Summary) -> Result<(), gale
 }
 
 impl Presentation {
-    pub fn run(self, job: PreparedJob) -> anyhow::Result<()> {
+    pub fn run(mut self, job: PreparedJob) -> anyhow::Result<()> {
         let mut report = self.report.map(|page| report_files(&page, job.specs())).unwrap_or_default();
         report.iter().try_for_each(Destination::check)?;
         for (decay, twin) in job.selections().iter().filter_map(gale_physics::Selection::indistinguishable) {
@@ -38,8 +40,8 @@ impl Presentation {
             );
         }
         let mut progress = Progress::new("rows")?;
-        let mut summary = attached::run_job(job, self.venue, |now| {
-            if let Some(results) = now.results {
+        let mut summary = attached::run_job(job, self.venue, &mut self.dashboard, |now| {
+            if let Some(results) = now.results.filter(|_| now.total.is_none()) {
                 progress.say(&text::summary::one_line(results), self.json);
                 write_report(&mut report, results).unwrap_or_else(|error| tracing::warn!("{error}"));
             }
@@ -48,6 +50,7 @@ impl Presentation {
         drop(progress);
         write_report(&mut report, &summary)?;
         summary.outputs.extend(report.iter().map(|file| file.path.to_string_lossy().into_owned()));
-        terminal::print(&summary, self.json, text::summary::describe)
+        terminal::print(&summary, self.json, text::summary::describe)?;
+        self.dashboard.linger(Some(&summary))
     }
 }

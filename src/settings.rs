@@ -7,8 +7,9 @@ use anyhow::{Context, anyhow};
 use gale_elpaco::Limits;
 use gale_engine::Config;
 use gale_flux::{Conf, Flux};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::Usage;
 
@@ -24,6 +25,7 @@ pub(crate) struct Settings {
     pub reference: gale_reference::Options,
     pub cluster: gale_cluster::Settings,
     pub placement: gale_cluster::Placement,
+    pub control: gale_control::Settings,
     given: Conf,
 }
 
@@ -113,7 +115,8 @@ impl Settings {
     pub fn new(conf: &Conf, flux: Option<&Flux>, is_for_cluster: bool) -> anyhow::Result<Self> {
         let conf = conf.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         let mut reader = Reader { conf, flux, known: Vec::new() };
-        let (engine, select, cluster) = (reader.section()?, reader.section()?, reader.section()?);
+        let (engine, select, cluster, control) =
+            (reader.section()?, reader.section()?, reader.section()?, reader.section()?);
         let (before, placement) = (reader.known.len(), reader.section()?);
         for key in reader.known[before..].iter().filter(|&key| !is_for_cluster && reader.conf.contains_key(key)) {
             tracing::warn!("{}", reader.error(key, format!("the setting {key} has no effect without a cluster")));
@@ -129,8 +132,17 @@ impl Settings {
             reference,
             cluster,
             placement,
+            control,
             given: reader.conf,
         })
+    }
+
+    /// Those that the APIs show: Gale's and Storm's own that have a value, and no application's.
+    pub fn shown(&self) -> serde_json::Value {
+        let all = [json!(self.engine), json!(self.cluster), json!(self.control)]
+            .into_iter()
+            .filter_map(|section| Conf::deserialize(section).ok());
+        all.flatten().filter(|(_, value)| !value.is_null()).collect()
     }
 
     /// Whether the user has set `key`.

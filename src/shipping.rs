@@ -53,15 +53,16 @@ impl Shipment<'_> {
         Ok(Spec { strategy: self.settings.cluster.strategy, ..spec.map_err(Usage)? })
     }
 
-    /// It `is_attached` if this process waits for it, and then has a name that no other has.
-    pub fn submit(mut self, client: &Client, is_attached: bool, is_active: bool) -> anyhow::Result<TopologyId> {
+    /// With an `owner` it is left running. Otherwise this process waits for it, and it has a name that no other has.
+    pub fn submit(mut self, client: &Client, owner: Option<String>, is_active: bool) -> anyhow::Result<TopologyId> {
         for component in &self.topology.components {
             gale_connectors::check_for_cluster(component).map_err(|problem| anyhow!("{}: {problem}", component.id))?;
         }
         let must_drain = !self.share.as_ref().is_some_and(Share::is_alone);
-        let mut spec = Spec { is_attached, must_drain, ..self.spec()? };
-        if is_attached {
-            spec.name += &format!("-{:06x}", fastrand::u32(..1 << 24));
+        let mut spec = Spec { is_attached: owner.is_none(), must_drain, ..self.spec()? };
+        match owner {
+            Some(owner) => spec.owner = owner,
+            None => spec.name += &format!("-{:06x}", fastrand::u32(..1 << 24)),
         }
         let resources =
             gale_multilang::folders(&mut self.topology).find_map(|folder| folder.as_str().map(PathBuf::from));

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -62,7 +62,13 @@ impl Progress {
 
 /// Tells whether the user, or a batch system, has asked this process to stop.
 pub(crate) fn interruption() -> anyhow::Result<impl Fn() -> bool> {
-    let interrupted = Arc::new(AtomicBool::new(false));
+    static INTERRUPTED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+    let (is_new, interrupted) = (INTERRUPTED.get().is_none(), INTERRUPTED.get_or_init(Arc::default));
+    is_new.then(|| catch_signals(interrupted)).transpose()?;
+    Ok(|| interrupted.load(Ordering::Relaxed))
+}
+
+fn catch_signals(interrupted: &Arc<AtomicBool>) -> std::io::Result<()> {
     for signal in [SIGINT, SIGTERM] {
         // A second signal ends the process at once, in case the first finds it stuck in a read.
         signal_hook::flag::register_conditional_shutdown(signal, 1, interrupted.clone())?;
@@ -73,8 +79,7 @@ pub(crate) fn interruption() -> anyhow::Result<impl Fn() -> bool> {
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
     // With a handler, a limit on file sizes fails the write, where it would kill the process.
-    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-    Ok(move || interrupted.load(Ordering::Relaxed))
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
 }
 
 fn is_ignored(signal: i32) -> bool {

@@ -49,6 +49,12 @@ fn is_built_in(name: &Path) -> bool {
 }
 
 impl TopologyArgs {
+    /// A Flux file, without any options.
+    pub fn of_file(topology: PathBuf) -> Self {
+        let engine = EngineArgs { threads: None, parallelism: Vec::new() };
+        Self { topology, filter: None, env_filter: false, resources: None, engine }
+    }
+
     pub fn load(&self, mut conf: Conf, own: Registry, is_for_cluster: bool) -> anyhow::Result<Loaded> {
         let (registry, mut secrets) = (registry(own), Vec::new());
         conf.extend(self.engine.threads.map(|threads| ("gale.threads".to_owned(), threads.get().into())));

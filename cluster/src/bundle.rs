@@ -129,22 +129,31 @@ impl Bundle {
     }
 }
 
+/// The path of `name` in `folder`, which must have no links.
+fn within(folder: &Path, name: &Path) -> anyhow::Result<PathBuf> {
+    ensure!(
+        name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)),
+        "{name:?} would be outside its folder"
+    );
+    Ok(folder.join(name))
+}
+
+/// Writes a file of an archive into a `folder` that has no links, and returns its size. Only its user may use it.
+pub fn write_within(folder: &Path, name: &Path, mode: u32, mut contents: impl Read) -> anyhow::Result<u64> {
+    let path = within(folder, name)?;
+    let mut file = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| File::create(&path))?;
+    file.set_permissions(PermissionsExt::from_mode(0o600 | mode & 0o100))?;
+    Ok(io::copy(&mut contents, &mut file)?)
+}
+
 /// Only plain files and folders are made, and only within `folder`, which is new.
 pub(crate) fn unpack(archive: impl Read, folder: &Path) -> anyhow::Result<()> {
     for entry in tar::Archive::new(archive).entries()? {
-        let mut entry = entry?;
-        let (name, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
-        let stays_inside = name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(
-            stays_inside && (kind.is_file() || kind.is_dir()),
-            "{name:?} in its bundle is not a plain file within it"
-        );
-        let path = folder.join(name);
-        fs::create_dir_all(if kind.is_dir() { &path } else { path.parent().unwrap_or(folder) })?;
-        if kind.is_file() {
-            let mut file = File::create(&path)?;
-            io::copy(&mut entry, &mut file)?;
-            file.set_permissions(PermissionsExt::from_mode(0o600 | entry.header().mode()? & 0o100))?;
+        let entry = entry?;
+        match (entry.path()?.into_owned(), entry.header().entry_type()) {
+            (name, kind) if kind.is_dir() => fs::create_dir_all(within(folder, &name)?)?,
+            (name, kind) if kind.is_file() => _ = write_within(folder, &name, entry.header().mode()?, entry)?,
+            (name, _) => bail!("{name:?} in its bundle is not a plain file"),
         }
     }
     Ok(())

@@ -38,8 +38,15 @@ pub struct Client {
     runtime: Runtime,
     transport: Transport,
     nimbuses: Vec<String>,
+    /// How long it waits for a leader.
+    patience: Duration,
     leader: parking_lot::Mutex<Option<Channel>>,
 }
+
+/// The leader has answered, and will not do it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
 
 /// Why a call to one nimbus has failed.
 enum Miss {
@@ -72,8 +79,24 @@ impl Client {
             transport: Transport::new(Credentials::load(settings)?, settings),
             runtime: tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
             nimbuses: settings.nimbuses.iter().map(|host| address(host, settings.nimbus_port)).collect(),
+            patience: TIMEOUTS_FOR_A_LEADER * settings.timeout(),
             leader: Default::default(),
         })
+    }
+
+    /// As [`Client::new`], in a daemon, which may be the one that makes the token.
+    pub fn for_daemon(settings: &Settings) -> anyhow::Result<Self> {
+        Credentials::for_daemon(settings).and_then(|_| Self::new(settings))
+    }
+
+    /// One that says at once that there is no leader.
+    pub fn impatient(self) -> Self {
+        Self { patience: RETRY_PAUSE, ..self }
+    }
+
+    /// The token for the cluster's dashboard, which does not give the cluster's own away.
+    pub fn dashboard_token(&self) -> String {
+        self.transport.credentials.token.derive("dashboard")
     }
 
     /// Makes a `call` to every nimbus at once, until one succeeds. The others then get so much `patience`.
@@ -82,7 +105,7 @@ impl Client {
         patience: Duration,
         call: impl AsyncFn(Channel) -> Result<T, tonic::Status>,
     ) -> anyhow::Result<T> {
-        let deadline = Instant::now() + TIMEOUTS_FOR_A_LEADER * self.transport.timeout;
+        let deadline = Instant::now() + self.patience;
         let attempt = async |address: &String| {
             let channel =
                 self.transport.connect(address).await.map_err(|error| Miss::of_connection(address, &error))?;
@@ -127,12 +150,14 @@ impl Client {
             *self.leader.lock() = Some(channel);
             answer.into_inner().parse()
         };
-        let known = self.leader.lock().take();
-        let answer = match known.and_then(|channel| self.runtime.block_on(ask(channel)).ok()) {
+        let known = self.leader.lock().clone();
+        let answer = match known
+            .and_then(|channel| self.runtime.block_on(ask(channel)).inspect_err(|_| *self.leader.lock() = None).ok())
+        {
             Some(answer) => answer,
             None => self.runtime.block_on(self.any(Duration::ZERO, ask))?,
         };
-        if let Answer::Refused(cause) = answer { Err(anyhow!(cause)) } else { Ok(answer) }
+        if let Answer::Refused(cause) = answer { Err(Refusal(cause).into()) } else { Ok(answer) }
     }
 
     /// Returns once the leader has stored the request.
@@ -145,9 +170,9 @@ impl Client {
         if let Answer::Cluster(view) = self.ask(&Request::List)? { Ok(view) } else { bail!("nimbus has given no list") }
     }
 
-    /// `None` if it is gone.
-    pub fn describe(&self, id: TopologyId) -> anyhow::Result<Option<TopologyView>> {
-        Ok(if let Answer::Topology(Some(view)) = self.ask(&Request::Describe(id))? { Some(*view) } else { None })
+    /// The answer to a request that describes a topology. `None` if that is gone.
+    pub fn view(&self, request: &Request) -> anyhow::Result<Option<TopologyView>> {
+        Ok(if let Answer::Topology(Some(view)) = self.ask(request)? { Some(*view) } else { None })
     }
 
     /// The topology called `name`.

@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -31,7 +32,8 @@ pub struct Daemon {
 impl Daemon {
     /// Through `setpriv`, the kernel ends it with the calling thread, even if that is killed.
     fn start(program: impl Into<OsString>, arguments: Vec<OsString>, log: PathBuf) -> anyhow::Result<Self> {
-        let (file, mut command) = (File::options().append(true).create(true).open(&log)?, Command::new("setpriv"));
+        let (file, mut command) =
+            (File::options().append(true).create(true).mode(0o600).open(&log)?, Command::new("setpriv"));
         command.args(["--pdeathsig", "TERM", "--"]).arg(program.into()).args(arguments);
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
@@ -39,7 +41,7 @@ impl Daemon {
     }
 
     /// Starts a ZooKeeper of `$ZOOKEEPER_HOME` or of the system, with its data in `folder`.
-    pub fn zookeeper(folder: &Path, address: std::net::SocketAddr) -> anyhow::Result<Self> {
+    pub fn zookeeper(folder: &Path, address: SocketAddr) -> anyhow::Result<Self> {
         let class_path = match std::env::var_os("ZOOKEEPER_HOME") {
             Some(home) => Path::new(&home).join("lib/*"),
             None if Path::new(SYSTEM_JAR).exists() => SYSTEM_JAR.into(),
@@ -96,6 +98,8 @@ pub struct Cluster {
     supervisors: usize,
     /// The file that clients pass as `--config`.
     pub config: PathBuf,
+    /// Its address, and its token.
+    pub dashboard: (SocketAddr, String),
     _lock: File,
 }
 
@@ -113,10 +117,16 @@ impl Cluster {
         }
         let (folder, _lock) = daemon::claim_folder(folder.to_owned())?;
         File::create(folder.join(DAEMONS_CONFIG))?;
-        let mut cluster = Self { daemons: Vec::new(), supervisors: 0, config: folder.join("gale.yaml"), _lock };
+        let mut cluster = Self {
+            daemons: Vec::new(),
+            supervisors: 0,
+            config: folder.join("gale.yaml"),
+            dashboard: ((Ipv4Addr::LOCALHOST, 0).into(), String::new()),
+            _lock,
+        };
         _ = fs::remove_file(&cluster.config);
-        let free = [TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?];
-        let [zookeeper, nimbus] = free.map(|listener| listener.local_addr());
+        let free = [(); 3].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
+        let [zookeeper, nimbus, ui] = free.map(|listener| listener?.local_addr());
         if !conf.contains_key("storm.zookeeper.servers") {
             let (address, data) = (zookeeper?, folder.join("zookeeper"));
             // The sessions of the last run would hold this one up until they expire.
@@ -128,6 +138,7 @@ impl Cluster {
             ]);
         }
         conf.entry("gale.nimbus.port").or_insert(nimbus?.port().into());
+        let ui = conf.entry("ui.port").or_insert(ui?.port().into()).as_u64().unwrap_or_default() as u16;
         if !conf.contains_key("gale.tls.dir") {
             conf.entry("gale.token.file").or_insert(json!(folder.join("token")));
         }
@@ -138,7 +149,8 @@ impl Cluster {
         let speed = settings.speed.unwrap_or(1.0);
         let memory_mb =
             settings.memory_mb.unwrap_or_else(|| (gale_hw::memory_mb() / supervisors.max(1) as f64).floor());
-        for (verb, name) in [("nimbus", "nimbus".to_owned())]
+        for (verb, name) in ["nimbus", "ui"]
+            .map(|verb| (verb, verb.to_owned()))
             .into_iter()
             .chain((1..=supervisors).map(|number| ("supervisor", format!("node{number}"))))
         {
@@ -155,8 +167,11 @@ impl Cluster {
                 .insert(0, Daemon::start(std::env::current_exe()?, arguments, folder.join(format!("{name}.log")))?);
             cluster.supervisors += usize::from(verb == "supervisor");
         }
-        let (client, start) = (Client::new(&Settings { timeout_millis: 300, ..settings })?, Instant::now());
-        while !client.list().is_ok_and(|view| view.nodes.len() >= supervisors) {
+        let (client, start) = (Client::new(&settings)?.impatient(), Instant::now());
+        cluster.dashboard = ((Ipv4Addr::LOCALHOST, ui).into(), client.dashboard_token());
+        while !client.list().is_ok_and(|view| view.nodes.len() >= supervisors)
+            || TcpStream::connect(cluster.dashboard.0).is_err()
+        {
             cluster.daemons.iter_mut().try_for_each(Daemon::check)?;
             anyhow::ensure!(
                 start.elapsed() < START_PATIENCE,

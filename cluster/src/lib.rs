@@ -25,7 +25,7 @@ mod wire {
     tonic::include_proto!("gale");
 }
 
-pub use client::{Attachments, Client};
+pub use client::{Attachments, Client, Refusal};
 pub use line::Line;
-pub use security::{redact, redact_values, secrets_in, write_certificates};
-pub use settings::{Placement, Settings};
+pub use security::{new_token, redact, redact_values, secrets_in, write_certificates};
+pub use settings::{Placement, Settings, user_name};

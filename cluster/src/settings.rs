@@ -10,7 +10,7 @@ use gale_engine::{Component, Grouping, Kind, Registry, Topology, suggestion};
 use gale_scheduler::placement::{Demand, Part, SlotType, Strategy, Tasks};
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::Spec;
+use crate::protocol::{Outline, Spec};
 
 /// Where a cluster is, and what one of its nodes offers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -105,11 +105,22 @@ pub(crate) fn address(host: &str, port: u16) -> String {
     }
 }
 
+/// Whoever runs this process.
+pub fn user_name() -> String {
+    uzers::get_effective_username()
+        .map_or_else(|| uzers::get_effective_uid().to_string(), |name| name.to_string_lossy().into_owned())
+}
+
 fn home() -> PathBuf {
     std::env::home_dir().unwrap_or_default().join(".gale")
 }
 
 impl Settings {
+    /// Whether `key` says where a cluster is or what a node has, and so is not for a topology to set.
+    pub fn is_of_installation(key: &str) -> bool {
+        key != "storm.scheduler" && serde_json::json!(Self::default()).get(key).is_some()
+    }
+
     pub(crate) fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_millis.max(100).into())
     }
@@ -241,7 +252,8 @@ impl Placement {
         let (workers, threads) = (self.workers.map(NonZeroUsize::get), topology.config.threads.map(NonZeroUsize::get));
         Ok(Spec {
             name: topology.name.clone(),
-            owner: std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string()),
+            owner: user_name(),
+            outline: Outline::of(topology),
             bundle: String::new(),
             architectures: Vec::new(),
             demand: Demand { parts: components.iter().map(part).collect(), workers, threads },

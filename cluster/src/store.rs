@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use zookeeper_client::{Acls, Client, CreateMode, Error, OneshotWatcher, SessionState};
+use zookeeper_client::{Acls, Client, CreateMode, Error, OneshotWatcher, SessionState, Stat};
 
 use crate::daemon::Complaint;
 use crate::protocol::{Change, Stored};
@@ -31,7 +31,20 @@ struct Envelope<T> {
 pub(crate) struct Candidate {
     pub epoch: u64,
     pub address: String,
+    /// When its session began, in milliseconds since 1970.
+    pub since: u64,
     path: String,
+}
+
+impl Candidate {
+    fn new(path: String, address: &[u8], stat: Stat) -> Self {
+        Self {
+            epoch: stat.czxid as u64,
+            address: String::from_utf8_lossy(address).into_owned(),
+            since: stat.ctime as u64,
+            path,
+        }
+    }
 }
 
 /// One session.
@@ -53,7 +66,7 @@ impl Store {
         let mut complaint = Complaint::default();
         loop {
             let connector = Client::connector().with_session_timeout(settings.timeout()).with_fail_eagerly();
-            let connector = connector.with_auth("digest", format!("gale:{}", token.zookeeper_password()).as_bytes());
+            let connector = connector.with_auth("digest", format!("gale:{}", token.derive("zookeeper")).as_bytes());
             let open = async {
                 Self { client: connector.connect(&servers).await?, root: settings.root.clone() }.prepare().await
             };
@@ -110,8 +123,8 @@ impl Store {
         .await;
     }
 
-    /// Makes sure that this session has a node in `folder`. Returns its path, and a number that no earlier one had.
-    async fn enrol(&self, folder: &str, data: &str) -> Result<(String, u64), Error> {
+    /// Makes sure that this session has a node in `folder`. Its `czxid` is higher than any earlier one's.
+    async fn enrol(&self, folder: &str, data: &str) -> Result<(String, Stat), Error> {
         let path = format!("{}/{folder}/{}", self.root, self.client.session_id());
         let stat = match self
             .client
@@ -121,49 +134,41 @@ impl Store {
             Err(Error::NodeExists) => self.client.get_data(&path).await?.1,
             created => created?.0,
         };
-        Ok((path, stat.czxid as u64))
+        Ok((path, stat))
     }
 
-    /// The path, the data and the time of birth of each of the `children` of `folder` that is still there.
-    async fn read_all(&self, folder: &str, children: Vec<String>) -> Result<Vec<(String, Vec<u8>, u64)>, Error> {
+    /// The path, the data and the facts of each of the `children` of `folder` that is still there.
+    async fn read_all(&self, folder: &str, children: Vec<String>) -> Result<Vec<(String, Vec<u8>, Stat)>, Error> {
         let paths = children.into_iter().map(|child| format!("{}/{folder}/{child}", self.root));
         let mut all = Vec::new();
         // Requests are sent when they are made, so these share one round trip.
         for (read, path) in Vec::from_iter(paths.map(|path| (self.client.get_data(&path), path))) {
             match read.await {
                 Err(Error::NoNode) => {}
-                read => all.push(read.map(|(data, stat)| (path, data, stat.czxid as u64))?),
+                read => all.push(read.map(|(data, stat)| (path, data, stat))?),
             }
         }
         Ok(all)
     }
 
-    async fn list(&self, folder: &str) -> Result<Vec<(String, Vec<u8>, u64)>, Error> {
+    async fn list(&self, folder: &str) -> Result<Vec<(String, Vec<u8>, Stat)>, Error> {
         self.read_all(folder, self.client.list_children(&format!("{}/{folder}", self.root)).await?).await
     }
 
     pub async fn stand_for_election(&self, address: &str) -> Result<Candidate, Error> {
-        self.enrol("nimbuses", address).await.map(|(path, epoch)| Candidate {
-            epoch,
-            address: address.to_owned(),
-            path,
-        })
+        self.enrol("nimbuses", address).await.map(|(path, stat)| Candidate::new(path, address.as_bytes(), stat))
     }
 
     /// Returns an incarnation.
     pub async fn register_node(&self, name: &str) -> Result<u64, Error> {
-        Ok(self.enrol("nodes", name).await?.1)
+        Ok(self.enrol("nodes", name).await?.1.czxid as u64)
     }
 
     /// The leader first, and what tells of a change.
     pub async fn nimbuses(&self) -> Result<(Vec<Candidate>, OneshotWatcher), Error> {
         let (children, watcher) = self.client.list_and_watch_children(&format!("{}/nimbuses", self.root)).await?;
         let all = self.read_all("nimbuses", children).await?.into_iter();
-        let all = all.map(|(path, address, epoch)| Candidate {
-            epoch,
-            address: String::from_utf8_lossy(&address).into_owned(),
-            path,
-        });
+        let all = all.map(|(path, address, stat)| Candidate::new(path, &address, stat));
         Ok((BTreeSet::from_iter(all).into_iter().collect(), watcher))
     }
 

@@ -99,7 +99,8 @@ impl Config {
         self.message_timeouts.then(|| Duration::from_secs_f64(self.message_timeout_secs))
     }
 
-    pub(crate) fn validate(&self) -> Result<(), Error> {
+    /// Checks that each setting is within its limits.
+    pub fn validate(&self) -> Result<(), Error> {
         let times = [
             ("topology.message.timeout.secs", self.message_timeout_secs, 0.001),
             ("topology.batch.flush.interval.millis", self.flush_millis, 0.0),

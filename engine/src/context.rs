@@ -65,7 +65,7 @@ impl Context {
         self.waker.clone()
     }
 
-    /// Whether the run has been asked to [finish](crate::Run::finish).
+    /// Whether the run has been asked to [finish](crate::Handle::finish).
     pub fn is_finishing(&self) -> bool {
         self.shared.is_finishing()
     }

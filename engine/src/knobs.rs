@@ -29,6 +29,32 @@ pub enum Knob {
     MaxPending(Option<NonZeroUsize>),
 }
 
+impl Config {
+    /// Its values of the knobs that tasks read at each step. It must be valid.
+    pub fn knobs(&self) -> [Knob; 5] {
+        [
+            Knob::Ackers(self.ackers.unwrap_or(1)),
+            Knob::BatchSize(self.batch_size),
+            Knob::FlushDeadline(Duration::from_secs_f64(self.flush_millis / 1e3)),
+            Knob::QueueBytes(self.queue_bytes),
+            Knob::MaxPending(self.max_spout_pending),
+        ]
+    }
+
+    /// Takes the value of `knob`, unless that is a component's.
+    pub fn apply(&mut self, knob: &Knob) {
+        match *knob {
+            Knob::Parallelism(..) => {}
+            Knob::Threads(threads) => self.threads = Some(threads),
+            Knob::Ackers(ackers) => self.ackers = Some(ackers),
+            Knob::BatchSize(rows) => self.batch_size = rows,
+            Knob::FlushDeadline(delay) => self.flush_millis = delay.as_nanos() as f64 / 1e6,
+            Knob::QueueBytes(bytes) => self.queue_bytes = bytes,
+            Knob::MaxPending(trees) => self.max_spout_pending = trees,
+        }
+    }
+}
+
 /// The current values of the knobs that tasks read at each step.
 #[derive(Debug, Default)]
 pub(crate) struct Knobs {
@@ -42,11 +68,7 @@ pub(crate) struct Knobs {
 impl Knobs {
     pub fn new(config: &Config) -> Self {
         let knobs = Self::default();
-        knobs.store(&Knob::Ackers(config.ackers.unwrap_or(1)));
-        knobs.store(&Knob::BatchSize(config.batch_size));
-        knobs.store(&Knob::FlushDeadline(Duration::from_secs_f64(config.flush_millis / 1e3)));
-        knobs.store(&Knob::QueueBytes(config.queue_bytes));
-        knobs.store(&Knob::MaxPending(config.max_spout_pending));
+        config.knobs().iter().for_each(|knob| knobs.store(knob));
         knobs
     }
 

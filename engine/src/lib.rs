@@ -37,11 +37,14 @@ pub use context::{Context, TaskId};
 pub use data::{Batch, Column, Element, Field, ToValue, Tuple, Value, ValueRef, Values};
 pub use error::{ComponentError, Error, Result, suggestion};
 pub use knobs::Knob;
-pub use metrics::{ComponentMetrics, Counter, Counts, Distribution, Gauge, Metric, Quantiles, Snapshot, TaskMetrics};
+pub use metrics::{
+    ComponentMetrics, Counter, Counts, Distribution, Gauge, InputCounts, Metric, OutputCounts, Quantiles, Snapshot,
+    TaskMetrics,
+};
 pub use operator::Window;
 pub use output::{Emit, Output, SpoutEmit, SpoutOutput, Stream};
 pub use registry::{Make, Registry};
-pub use runtime::{Drain, Run};
+pub use runtime::{Drain, Handle, Run};
 pub use state::{Key, States};
 pub use topology::{
     Component, DEFAULT_STREAM, EventTime, Extent, Grouping, Kind, Resources, StreamSchema, Subscription, Topology,

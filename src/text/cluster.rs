@@ -13,7 +13,7 @@ pub(crate) fn one_line(TopologyView { name, status, reason, tasks, workers, .. }
     printable(&format!("{name} is {status}{}{reason}", if workers.is_empty() { "" } else { &size }))
 }
 
-pub(crate) fn describe(ClusterView { topologies, nodes }: &ClusterView) -> String {
+pub(crate) fn describe(ClusterView { topologies, nodes, .. }: &ClusterView) -> String {
     let topology = |TopologyView { name, status, owner, id, tasks, workers, uptime_secs, .. }: &_| {
         let uptime = humantime::format_duration(Duration::from_secs(*uptime_secs as u64)).to_string();
         vec![
@@ -26,7 +26,7 @@ pub(crate) fn describe(ClusterView { topologies, nodes }: &ClusterView) -> Strin
             uptime,
         ]
     };
-    let node = |NodeView { info, is_drained, workers_used, memory_used_mb }: &_| {
+    let node = |NodeView { info, is_drained, workers_used, memory_used_mb, .. }: &_| {
         let Node { name, threads, speed, memory_mb, workers, .. } = &info.resources;
         let name = if *is_drained { format!("{name} (drained)") } else { name.clone() };
         let used = [format!("{workers_used} of {workers}"), format!("{memory_used_mb:.0} of {memory_mb:.0}")];

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gale_engine::{Component, DEFAULT_STREAM, Grouping, Kind, Subscription, Topology};
+use gale_engine::{Component, DEFAULT_STREAM, Kind, Subscription, Topology};
 
 use super::{counted, printable};
 
@@ -17,14 +17,7 @@ fn label(component: &Component) -> String {
 }
 
 fn edge(Subscription { stream, grouping, .. }: &Subscription) -> String {
-    let grouping = match grouping {
-        Grouping::Fields(fields) => format!("fields {}", fields.join(", ")),
-        Grouping::PartialKey(fields) => format!("partial key {}", fields.join(", ")),
-        Grouping::LocalOrShuffle => "local or shuffle".to_owned(),
-        Grouping::Custom { class, .. } => class.clone(),
-        plain => format!("{plain:?}").to_lowercase(),
-    };
-    if stream == DEFAULT_STREAM { grouping } else { format!("{stream}: {grouping}") }
+    if stream == DEFAULT_STREAM { grouping.to_string() } else { format!("{stream}: {grouping}") }
 }
 
 pub(crate) fn describe(topology: &Topology) -> String {

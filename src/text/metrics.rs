@@ -43,14 +43,11 @@ pub(crate) fn rates(now: &Snapshot, last: Option<&Snapshot>) -> String {
     let seconds = now.seconds - last.map_or(0.0, |last| last.seconds);
     let row = |ComponentMetrics { id, parallelism, counts, .. }: &_| {
         let before = last.and_then(|last| last.component(id)).map(|before| before.counts).unwrap_or_default();
-        let totals =
-            |counts: &Counts| [counts.emitted, counts.executed, counts.acked, counts.failed, counts.wire_bytes];
         // A worker that has been replaced counts from zero again.
-        let rates = totals(counts)
-            .into_iter()
-            .zip(totals(&before))
-            .map(|(now, before)| (now.saturating_sub(before) as f64 / seconds) as u64);
-        let busy = 100.0 * (counts.busy_seconds - before.busy_seconds).max(0.0) / seconds / *parallelism as f64;
+        let Counts { emitted, executed, acked, failed, wire_bytes, busy_seconds, .. } =
+            counts.since(&before).unwrap_or_default();
+        let rates = [emitted, executed, acked, failed, wire_bytes].map(|count| (count as f64 / seconds) as u64);
+        let busy = 100.0 * busy_seconds / seconds / *parallelism as f64;
         [id.clone()]
             .into_iter()
             .chain([*parallelism as u64].into_iter().chain(rates).map(count))

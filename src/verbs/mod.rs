@@ -159,7 +159,7 @@ impl OutputArgs {
             [self.out, self.skim, self.report.clone()].map(|path| path.map(|path| self.write.destination(path)));
         (
             Job { out, skim, report: self.report, ..Job::default() },
-            Presentation { json: self.json, report, venue: None },
+            Presentation { json: self.json, report, venue: None, dashboard: Default::default() },
         )
     }
 }

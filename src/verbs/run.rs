@@ -8,6 +8,7 @@ use gale_engine::{Kind, Registry, Run, Snapshot, Topology};
 use gale_flux::{Built, Conf};
 
 use crate::attached::{self, Venue};
+use crate::dashboard::Dashboard;
 use crate::shipping::{ProgramArgs, Shipment};
 use crate::terminal::{self, Progress};
 use crate::text;
@@ -30,6 +31,9 @@ pub(crate) struct Args {
     /// Run it on the cluster of --config, and wait for it
     #[arg(long)]
     cluster: bool,
+    /// Serve a dashboard, Storm's REST API and Prometheus's endpoint
+    #[arg(long)]
+    ui: bool,
     #[command(flatten)]
     topology: TopologyArgs,
     #[command(flatten)]
@@ -50,7 +54,8 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
     let is_piped =
         topology.components.iter().any(|it| it.kind == Kind::Bolt && (it.args == "-" || it.args["path"] == "-"));
     let name = topology.name.clone();
-    let (json, text) = match built {
+    let mut dashboard = Dashboard::open(args.ui, &settings, args.cluster, &secrets)?;
+    let (json, text, summary) = match built {
         Built::Plain(plain) => {
             let (topology, registry) = *plain;
             let snapshot = if args.cluster {
@@ -65,15 +70,16 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
                 };
                 run_on_cluster(shipment, args.duration)?
             } else {
-                run_plain(topology, &registry, args.duration)?
+                run_plain(topology, &registry, args.duration, &mut dashboard)?
             };
-            (serde_json::to_value(&snapshot)?, text::metrics::describe(&name, &snapshot))
+            (serde_json::to_value(&snapshot)?, text::metrics::describe(&name, &snapshot), None)
         }
         Built::Job(job) => {
             let summary = run_job(
                 *job,
                 args.cluster.then_some(Venue { settings, per_thread, secrets, programs }),
                 args.duration,
+                &mut dashboard,
             )?;
             let snapshot = Snapshot { seconds: summary.seconds, components: summary.components.clone() };
             (
@@ -83,14 +89,16 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
                     text::summary::describe(&summary).trim_end(),
                     text::metrics::describe(&name, &snapshot)
                 ),
+                Some(summary),
             )
         }
     };
     if is_piped {
         eprintln!("{}", if args.json { json.to_string() } else { text.trim_end().to_owned() });
-        return Ok(());
+    } else {
+        terminal::print(&json, args.json, |_| text)?;
     }
-    terminal::print(&json, args.json, |_| text)
+    if args.duration.is_some() { Ok(()) } else { dashboard.linger(summary.as_ref()) }
 }
 
 fn emitted(snapshot: &Snapshot) -> u64 {
@@ -105,14 +113,22 @@ fn run_on_cluster(shipment: Shipment, duration: Option<Duration>) -> anyhow::Res
     })
 }
 
-fn run_plain(topology: Topology, registry: &Registry, duration: Option<Duration>) -> anyhow::Result<Snapshot> {
+fn run_plain(
+    topology: Topology,
+    registry: &Registry,
+    duration: Option<Duration>,
+    dashboard: &mut Dashboard,
+) -> anyhow::Result<Snapshot> {
     // Small batches gain nothing from huge pages, which would add half to a long run's memory. If refused, they stay.
     _ = rustix::thread::disable_transparent_huge_pages(true);
     let mut progress = Progress::new("tuples")?;
     let (mut run, started) = (Run::start(topology, registry)?, Instant::now());
     loop {
         let left = duration.map(|duration| duration.saturating_sub(started.elapsed()));
-        if progress.count(|| emitted(&run.snapshot())).is_break() || left == Some(Duration::ZERO) {
+        if dashboard.show(&run, || None)
+            || progress.count(|| emitted(&run.snapshot())).is_break()
+            || left == Some(Duration::ZERO)
+        {
             run.finish();
             return Ok(run.wait()?);
         }
@@ -122,8 +138,15 @@ fn run_plain(topology: Topology, registry: &Registry, duration: Option<Duration>
     }
 }
 
-fn run_job(job: PreparedJob, venue: Option<Venue>, duration: Option<Duration>) -> anyhow::Result<gale_elpaco::Summary> {
+fn run_job(
+    job: PreparedJob,
+    venue: Option<Venue>,
+    duration: Option<Duration>,
+    dashboard: &mut Dashboard,
+) -> anyhow::Result<gale_elpaco::Summary> {
     let (mut progress, started) = (Progress::new("rows")?, Instant::now());
     let is_over = || duration.is_some_and(|duration| started.elapsed() >= duration);
-    attached::run_job(job, venue, |now| if is_over() { ControlFlow::Break(()) } else { progress.count(|| now.done) })
+    attached::run_job(job, venue, dashboard, |now| {
+        if is_over() { ControlFlow::Break(()) } else { progress.count(|| now.done) }
+    })
 }

@@ -7,6 +7,7 @@ use gale_elpaco::{Job, Selections, Shard, Wiring};
 
 use super::{EngineArgs, InputArgs, OutputArgs};
 use crate::attached::Venue;
+use crate::dashboard::Dashboard;
 use crate::results::Presentation;
 use crate::settings::Settings;
 
@@ -45,6 +46,9 @@ pub(crate) struct Args {
     /// Read the files on the cluster of --config. The results are the same, and this process writes them
     #[arg(long)]
     cluster: bool,
+    /// Serve a dashboard with the growing spectrum, Storm's REST API and Prometheus's endpoint
+    #[arg(long)]
+    ui: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -72,11 +76,12 @@ pub(crate) fn run(args: Args, conf: &gale_flux::Conf) -> anyhow::Result<()> {
     };
     let job = Job { selections, inputs, watches, shard, checkpoint, wiring, ..job };
     let job = args.engine.configure(job, settings.clone()).prepare()?;
+    let dashboard = Dashboard::open(args.ui, &settings, args.cluster, &[])?;
     let venue = args.cluster.then(|| Venue {
         settings,
         per_thread: job.per_thread(),
         secrets: Vec::new(),
         programs: Vec::new(),
     });
-    Presentation { venue, ..presentation }.run(job)
+    Presentation { venue, dashboard, ..presentation }.run(job)
 }

@@ -13,6 +13,7 @@ mod kafka;
 mod live;
 mod long_runs;
 mod multilang;
+mod operating;
 mod outputs;
 mod report;
 mod run;

@@ -33,7 +33,8 @@ impl Tour {
     }
 
     fn node(crashes: bool, is_direct: bool) -> Option<Self> {
-        has_node("node-storm").map(|()| Self::new("node", "tour.js", (1 << 53) - 100, crashes, is_direct))
+        has_node("tests/multilang", "node-storm")
+            .map(|()| Self::new("node", "tour.js", (1 << 53) - 100, crashes, is_direct))
     }
 
     fn new(program: &str, script: &str, large: u128, crashes: bool, is_direct: bool) -> Self {

@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, watch};
 use self::service::{Call, Service};
 use self::shelf::Shelf;
 use crate::daemon::{self, Clock, Complaint};
-use crate::protocol::{Leader, Orders};
+use crate::protocol::{Answer, Leader, NimbusView, Orders};
 use crate::security::Credentials;
 use crate::store::{Candidate, RETRY_PAUSE, Store, is_passing};
 use crate::transport::{MESSAGE_BYTES_MAX, Transport};
@@ -58,6 +58,17 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     })
 }
 
+fn view_of(candidate: &Candidate, leader: &Candidate, now: Duration) -> NimbusView {
+    let (host, port) = candidate.address.rsplit_once(':').unwrap_or_default();
+    let uptime_secs = now.saturating_sub(Duration::from_millis(candidate.since)).as_secs_f64();
+    NimbusView {
+        host: host.to_owned(),
+        port: port.parse().unwrap_or_default(),
+        is_leader: candidate == leader,
+        uptime_secs,
+    }
+}
+
 impl Nimbus {
     async fn keep_standing(&self, slot: &mut Option<Store>) -> anyhow::Result<Infallible> {
         let mut complaint = Complaint::default();
@@ -83,14 +94,17 @@ impl Nimbus {
 
     async fn stand(&self, store: &Store) -> anyhow::Result<Infallible> {
         let own = store.stand_for_election(&self.address).await?;
-        let elect = async {
+        let (news, mut candidates) = watch::channel(Vec::new());
+        let follow = async {
             loop {
                 let (candidates, watcher) = store.nimbuses().await?;
-                if candidates.first() == Some(&own) {
-                    return self.lead(store, &own).await;
-                }
+                news.send_replace(candidates);
                 watcher.changed().await;
             }
+        };
+        let elect = async {
+            candidates.wait_for(|all| all.first() == Some(&own)).await?;
+            self.lead(store, &own, &candidates).await
         };
         let keep_house = async {
             loop {
@@ -101,10 +115,15 @@ impl Nimbus {
                 tokio::time::sleep(HOUSEKEEPING_INTERVAL).await;
             }
         };
-        tokio::select! { failed = elect => failed, failed = keep_house => failed }
+        tokio::select! { failed = follow => failed, failed = elect => failed, failed = keep_house => failed }
     }
 
-    async fn lead(&self, store: &Store, own: &Candidate) -> anyhow::Result<Infallible> {
+    async fn lead(
+        &self,
+        store: &Store,
+        own: &Candidate,
+        candidates: &watch::Receiver<Vec<Candidate>>,
+    ) -> anyhow::Result<Infallible> {
         let (mut clock, timeout, strategy) =
             (Clock::start(), self.settings.timeout(), self.settings.strategy.unwrap_or_default());
         let mut leader =
@@ -139,7 +158,13 @@ impl Nimbus {
                 sender.send_if_modified(|last| std::mem::replace(last, orders) != *last);
                 !sender.is_closed()
             });
-            answers.into_iter().for_each(|(answer, reply)| _ = reply.send(answer));
+            for (mut answer, reply) in answers {
+                if let Answer::Cluster(view) = &mut answer {
+                    view.nimbuses =
+                        candidates.borrow().iter().map(|candidate| view_of(candidate, own, clock.now())).collect();
+                }
+                _ = reply.send(answer);
+            }
         }
     }
 }

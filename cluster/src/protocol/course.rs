@@ -33,7 +33,11 @@ pub(super) struct Course {
     pub obstacle: Option<String>,
     /// The nodes that it avoids, and until when.
     pub bans: BTreeMap<String, Duration>,
-    /// When a client last asked about it.
+    /// What its client has last said that it has found.
+    pub results: Option<serde_json::Value>,
+    /// Until when its workers' logs are fetched.
+    pub shows_log_until: Option<Duration>,
+    /// When its client last asked about it.
     pub asked: Duration,
     /// When the kill, the move or the layout that it waits for began.
     pub since: Duration,
@@ -51,6 +55,8 @@ impl Course {
         let (is_stored, asked, since, probe) = (true, now, now, first_probe);
         Self {
             record,
+            results: None,
+            shows_log_until: None,
             is_stored,
             reports,
             running,
@@ -114,7 +120,13 @@ impl Course {
         let Record { status, has_started, moves_within, drain, .. } = &self.record;
         let is_active = *status == Status::Active && *has_started && moves_within.is_none() && !self.record.is_stranded;
         let is_finishing = matches!(status, Status::Finishing | Status::Killed(_));
-        Signals { is_active, is_finishing, told: drain.told, probe: if self.is_probing { self.probe } else { 0 } }
+        Signals {
+            is_active,
+            is_finishing,
+            told: drain.told,
+            probe: if self.is_probing { self.probe } else { 0 },
+            shows_log: self.shows_log_until.is_some(),
+        }
     }
 
     /// Those of all its workers, if all have the layout.
@@ -167,6 +179,7 @@ impl Course {
 
     /// Moves on as far as the workers' reports allow. Returns whether that has freed any worker.
     pub fn follow(&mut self, now: Duration) -> bool {
+        self.shows_log_until.take_if(|until| *until <= now);
         let crashing = |report: &WorkerReport| {
             let last = report
                 .errors
@@ -248,16 +261,27 @@ impl Course {
         parts.cloned().reduce(Snapshot::merge).or_else(|| self.last_metrics.clone())
     }
 
-    pub fn view(&self, id: TopologyId, millis: u64, in_full: bool) -> TopologyView {
+    pub fn view(&self, id: TopologyId, millis: u64, in_full: bool, with_logs: bool) -> TopologyView {
         let Record { spec, status, deployment, .. } = &self.record;
-        let mut tasks = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (part, hosts) in spec.demand.parts.iter().zip(&deployment.layout.components) {
-            hosts.workers.iter().for_each(|id| *tasks.entry(*id).or_default().entry(part.id.clone()).or_default() += 1);
+        let mut tasks = BTreeMap::<_, (BTreeMap<_, _>, Vec<_>)>::new();
+        for (task, component, worker) in deployment.layout.placed() {
+            let (counts, ids) = tasks.entry(worker).or_default();
+            *counts.entry(spec.demand.parts[component].id.clone()).or_default() += 1;
+            ids.push(task);
         }
-        let workers = deployment.members.iter().map(|member| WorkerView {
-            member: member.clone(),
-            pid: self.reports.get(&member.id).and_then(|report| report.pid),
-            tasks: tasks.remove(&member.id).unwrap_or_default(),
+        let workers = deployment.members.iter().map(|member| {
+            let (report, (tasks, task_ids)) =
+                (self.reports.get(&member.id), tasks.remove(&member.id).unwrap_or_default());
+            WorkerView {
+                member: member.clone(),
+                pid: report.and_then(|report| report.pid),
+                tasks,
+                task_ids,
+                uptime_secs: report
+                    .and_then(|report| report.pulse.as_ref()?.metrics.as_ref())
+                    .map_or(0.0, |metrics| metrics.seconds),
+                log: report.filter(|_| with_logs).and_then(|report| report.log.clone()),
+            }
         });
         let failure = if let Status::Failed(error) = status { Some(error.clone()) } else { None };
         let status = match status {
@@ -281,6 +305,9 @@ impl Course {
             owner: spec.owner.clone(),
             uptime_secs: millis.saturating_sub(self.record.submitted_millis) as f64 / 1e3,
             tasks: deployment.layout.components.iter().map(|hosts| hosts.workers.len()).sum(),
+            executors: deployment.layout.components.iter().map(|hosts| hosts.executors).sum(),
+            outline: in_full.then(|| spec.outline.clone()),
+            results: self.results.as_ref().filter(|_| in_full).cloned(),
             workers: workers.collect(),
             metrics: in_full.then(|| self.metrics()).flatten(),
             errors: self.errors.iter().filter(|_| in_full).cloned().collect(),

@@ -180,9 +180,13 @@ impl Keeper {
         self.posts.values().filter_map(alarm).min()
     }
 
-    /// What the leader is to hear.
-    pub fn reports(&self) -> Vec<WorkerReport> {
-        self.posts.values().filter(|post| post.order.is_some()).map(|post| post.report.clone()).collect()
+    /// What the leader is to hear. `log` reads the end of a worker's.
+    pub fn reports(&self, log: impl Fn(&Order) -> String) -> Vec<WorkerReport> {
+        let report = |(order, report): (&Order, &WorkerReport)| WorkerReport {
+            log: order.signals.shows_log.then(|| log(order)),
+            ..report.clone()
+        };
+        self.posts.values().filter_map(|post| post.order.as_ref().zip(Some(&post.report))).map(report).collect()
     }
 
     /// The workers that run, or are about to, with their bundles.

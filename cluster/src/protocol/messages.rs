@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use gale_engine::remote::{Standing, WorkerId};
-use gale_engine::{Error, Snapshot};
+use gale_engine::{Error, Knob, Snapshot};
 use gale_scheduler::placement::Node;
 use serde::{Deserialize, Serialize};
 
-use super::{Deployment, Member, Spec, TopologyId};
+use super::{ClusterView, Deployment, Member, Spec, TopologyId, TopologyView};
+
+/// So much of the end of a log is shown.
+pub const LOG_BYTES: usize = 16 << 10;
+const MESSAGE_CHARACTERS_MAX: usize = 1000;
 
 /// What a node has.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +27,8 @@ pub struct NodeInfo {
     pub ports: Vec<u16>,
     /// As Rust names it.
     pub architecture: String,
+    /// When its supervisor started, in milliseconds since 1970.
+    pub started_millis: u64,
 }
 
 /// What a worker says of itself.
@@ -59,6 +65,19 @@ pub struct Logged {
     pub message: String,
 }
 
+impl Logged {
+    /// That of a line of a log, if it is a warning or an error.
+    pub fn message_of(line: &str) -> Option<String> {
+        let message = [" WARN ", "ERROR ", "gale: "].iter().find_map(|level| line.strip_prefix(level))?;
+        Some(message.trim_end().chars().take(MESSAGE_CHARACTERS_MAX).collect())
+    }
+
+    /// Whatever is logged about a component starts with its name.
+    pub fn is_about(&self, component: &str) -> bool {
+        self.message.strip_prefix(component).is_some_and(|rest| rest.starts_with([' ', ':']))
+    }
+}
+
 /// What a supervisor says of one worker.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct WorkerReport {
@@ -74,6 +93,8 @@ pub struct WorkerReport {
     pub trouble: Option<String>,
     /// The last few.
     pub errors: Vec<Logged>,
+    /// See [`Signals::shows_log`].
+    pub log: Option<String>,
 }
 
 /// From a supervisor to the leader.
@@ -98,6 +119,8 @@ pub struct Signals {
     pub told: usize,
     /// A new number asks each worker to say when it is next at rest. With 0, none is asked.
     pub probe: u64,
+    /// Whether reports are to have the end of each worker's log.
+    pub shows_log: bool,
 }
 
 /// One worker that is to run.
@@ -113,6 +136,8 @@ pub struct Order {
     pub deployment: Arc<Deployment>,
     /// See [`Record::state_folder`](super::Record::state_folder).
     pub state_folder: Option<String>,
+    /// Their present values.
+    pub knobs: [Knob; 5],
     /// What it is to do.
     pub signals: Signals,
 }
@@ -141,14 +166,35 @@ pub struct Orders {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "they are the verbs of the command line")]
 pub enum Request {
-    Submit { id: TopologyId, spec: Box<Spec>, is_active: bool },
+    Submit {
+        id: TopologyId,
+        spec: Box<Spec>,
+        is_active: bool,
+    },
     List,
     Describe(TopologyId),
+    /// As `Describe`, from the client that waits for it.
+    Attend(TopologyId),
+    /// As `Describe`, and for a while has its workers' logs fetched.
+    Logs(TopologyId),
+    Publish(TopologyId, serde_json::Value),
+    Set(TopologyId, Knob),
     SetActive(TopologyId, bool),
     Finish(TopologyId),
-    Kill { id: TopologyId, wait_secs: Option<f64> },
-    Rebalance { id: TopologyId, wait_secs: Option<f64>, workers: Option<usize>, executors: Vec<(String, usize)> },
-    Drain { node: String, is_drained: bool },
+    Kill {
+        id: TopologyId,
+        wait_secs: Option<f64>,
+    },
+    Rebalance {
+        id: TopologyId,
+        wait_secs: Option<f64>,
+        workers: Option<usize>,
+        executors: Vec<(String, usize)>,
+    },
+    Drain {
+        node: String,
+        is_drained: bool,
+    },
 }
 
 /// From the leader to a client.
@@ -162,80 +208,4 @@ pub enum Answer {
     Topology(Option<Box<TopologyView>>),
     /// With the cause and the way out.
     Refused(String),
-}
-
-/// The whole cluster at one moment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ClusterView {
-    /// Without their metrics and errors.
-    pub topologies: Vec<TopologyView>,
-    /// Those that are alive.
-    pub nodes: Vec<NodeView>,
-}
-
-/// One node at one moment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct NodeView {
-    /// What it has.
-    #[serde(flatten)]
-    pub info: NodeInfo,
-    /// Whether it is to be kept empty.
-    pub is_drained: bool,
-    /// The workers that it has now.
-    pub workers_used: usize,
-    /// What is set aside for them.
-    pub memory_used_mb: f64,
-}
-
-/// One topology at one moment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TopologyView {
-    /// What it is called.
-    pub name: String,
-    /// It differs for each submission.
-    #[serde(with = "hexadecimal")]
-    pub id: TopologyId,
-    /// Storm's ACTIVE, INACTIVE, REBALANCING or KILLED, or else WAITING, STARTING, FINISHING, FINISHED or FAILED.
-    pub status: String,
-    /// Why it waits, or has failed.
-    pub reason: Option<String>,
-    /// Set if it has failed.
-    pub failure: Option<Error>,
-    /// Who submitted it.
-    pub owner: String,
-    /// Since it was submitted.
-    pub uptime_secs: f64,
-    /// How many it has.
-    pub tasks: usize,
-    /// Each of its workers.
-    pub workers: Vec<WorkerView>,
-    /// Of the workers that run now or, once it is over, that ran last.
-    pub metrics: Option<Snapshot>,
-    /// The last few, oldest first.
-    pub errors: Vec<Logged>,
-}
-
-/// One worker at one moment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct WorkerView {
-    /// Where it is.
-    #[serde(flatten)]
-    pub member: Member,
-    /// While it runs.
-    pub pid: Option<u32>,
-    /// How many it has of each component.
-    pub tasks: std::collections::BTreeMap<String, usize>,
-}
-
-/// Many readers of JSON would round a number of 64 bits.
-mod hexadecimal {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(number: &u64, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{number:016x}"))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-        u64::from_str_radix(&String::deserialize(deserializer)?, 16).map_err(serde::de::Error::custom)
-    }
 }

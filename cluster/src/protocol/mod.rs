@@ -9,11 +9,12 @@ mod leader;
 mod messages;
 mod planning;
 mod record;
+mod views;
 
 pub use self::keeper::{Action, Event, Keeper};
 pub use self::leader::{Change, Leader, Stored};
 pub use self::messages::{
-    Answer, ClusterView, Logged, NodeInfo, NodeReport, NodeView, Order, Orders, Pulse, Request, Signals, TopologyView,
-    WorkerReport, WorkerView,
+    Answer, LOG_BYTES, Logged, NodeInfo, NodeReport, Order, Orders, Pulse, Request, Signals, WorkerReport,
 };
-pub use self::record::{Deployment, Member, Record, Spec, Status, TopologyId};
+pub use self::record::{Deployment, Member, Outline, Record, Shape, Spec, Status, TopologyId};
+pub use self::views::{ClusterView, NimbusView, NodeView, TopologyView, WorkerView};

@@ -8,7 +8,7 @@ use gale_scheduler::placement::{Node, Request, Seat, Strategy, WORKER_MEMORY_MB}
 use super::{Deployment, Member, NodeInfo, Record, Spec};
 
 /// More would not fit in a record.
-const WORKERS_MAX: usize = 2000;
+const WORKERS_MAX: usize = 1200;
 
 /// The nodes that one topology may use.
 pub(super) struct Ground<'a> {
@@ -66,6 +66,7 @@ pub(super) fn deploy(
         return Err(format!("it would have over {WORKERS_MAX} workers; set topology.workers"));
     }
 
+    let usage = plan.usage(&spec.demand, nodes.len());
     let (mut last_id, mut seated) = (record.last_worker, BTreeMap::new());
     for &(seat, threads) in &plan.workers {
         let (info, port) = (ground.nodes[seat.node], ports[seat.node][seat.worker]);
@@ -80,6 +81,7 @@ pub(super) fn deploy(
             threads,
             memory_mb: WORKER_MEMORY_MB,
             cpu_percent: 0.0,
+            slots: usage[seat.node].slots,
             is_leaving: false,
         };
         seated.insert(seat, member);

@@ -1,19 +1,61 @@
 //! What is stored of a topology.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gale_engine::remote::{Layout, WorkerId};
-use gale_engine::{Drain, Error};
+use gale_engine::{Component, Config, Drain, Error, Kind, Subscription, Topology};
 use gale_scheduler::placement::{Demand, Strategy, Tasks};
 use serde::{Deserialize, Serialize};
 
 /// These keep a record within the megabyte that ZooKeeper stores in one node.
 const TASKS_MAX: usize = 50_000;
-const COMPONENTS_MAX: usize = 1500;
+const COMPONENTS_MAX: usize = 1000;
+const SPEC_BYTES_MAX: usize = 400 << 10;
 const NAME_BYTES_MAX: usize = 128;
 
 /// Its client draws it at random, so that a submission can be repeated safely.
 pub type TopologyId = u64;
+
+/// What is shown of a topology. Arguments are left out, since they may have secrets.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    /// With its knobs as they are now.
+    pub config: Config,
+    /// In the order in which they were declared.
+    pub components: Vec<Shape>,
+}
+
+/// What is shown of a component.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Shape {
+    /// Its name.
+    pub id: String,
+    /// Spout or bolt.
+    pub kind: Kind,
+    /// The name of its code.
+    pub class: String,
+    /// Each with its `from`, its `stream`, and its `grouping` in words.
+    pub inputs: Vec<BTreeMap<String, String>>,
+}
+
+impl Outline {
+    /// That of `topology`.
+    pub fn of(topology: &Topology) -> Self {
+        let input = |Subscription { from, stream, grouping, .. }: &_| {
+            [("from", from.clone()), ("stream", stream.clone()), ("grouping", grouping.to_string())]
+                .map(|(key, text)| (key.to_owned(), text))
+                .into()
+        };
+        let shape = |Component { id, kind, class, inputs, .. }: &_| Shape {
+            id: id.clone(),
+            kind: *kind,
+            class: class.clone(),
+            inputs: inputs.iter().map(input).collect(),
+        };
+        Self { config: topology.config.clone(), components: topology.components.iter().map(shape).collect() }
+    }
+}
 
 /// All that nimbus needs to know of a topology. The rest, secrets included, is in its bundle.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +68,8 @@ pub struct Spec {
     pub bundle: String,
     /// Those that it has a program of its own for. With none, it runs in Gale itself.
     pub architectures: Vec<String>,
+    /// Its graph and its knobs.
+    pub outline: Outline,
     /// A part for each component.
     pub demand: Demand,
     /// For each component whose number of tasks is fixed: its executors.
@@ -49,6 +93,9 @@ impl Spec {
         if tasks > TASKS_MAX || parts.len() > COMPONENTS_MAX {
             let limits = format!("a cluster's limits are {TASKS_MAX} and {COMPONENTS_MAX}");
             return Err(format!("it has {tasks} tasks and {} components; {limits}", parts.len()));
+        }
+        if serde_json::to_vec(self).is_ok_and(|json| json.len() > SPEC_BYTES_MAX) {
+            return Err(format!("its graph takes over {} KiB to describe; split it", SPEC_BYTES_MAX >> 10));
         }
         if parts.iter().map(|part| &part.id).chain([&self.name]).any(|name| name.len() > NAME_BYTES_MAX) {
             return Err(format!("a name in it is over the limit of {NAME_BYTES_MAX} bytes; shorten it"));
@@ -112,7 +159,7 @@ impl Status {
 }
 
 /// One worker of a topology.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Member {
     /// Never used again within its topology, so that one which has been replaced is a stranger to the others.
     pub id: WorkerId,
@@ -130,6 +177,8 @@ pub struct Member {
     pub memory_mb: f64,
     /// And in percent of a thread.
     pub cpu_percent: f64,
+    /// Those of each type that its topology takes on its node.
+    pub slots: [usize; 3],
     /// It has no tasks any more, and goes when it has handed everything over.
     pub is_leaving: bool,
 }

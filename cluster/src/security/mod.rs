@@ -16,6 +16,7 @@ pub use self::redact::{redact, redact_values, secrets_in};
 use self::tls::Tls;
 pub use self::tls::write_certificates;
 pub(crate) use self::token::Token;
+pub use self::token::new_token;
 use crate::Settings;
 
 const NEEDS_TLS: &str = "it is not loopback, so it needs mutual TLS; run `gale certificates DIR` once, copy that folder to every machine, and set gale.tls.dir";

@@ -23,11 +23,16 @@ fn random() -> io::Result<[u8; 32]> {
         .map_err(|_| io::Error::other("the system gives no random numbers"))
 }
 
+/// One that nobody can guess.
+pub fn new_token() -> io::Result<String> {
+    random().map(hex::encode)
+}
+
 impl Token {
     pub fn create_if_missing(path: &Path) -> anyhow::Result<()> {
         match path.exists() {
             true => Ok(()),
-            false => random().and_then(|bytes| write_private(path, &(hex::encode(bytes) + "\n"))),
+            false => new_token().and_then(|token| write_private(path, &(token + "\n"))),
         }
         .or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
         .with_context(|| path.display().to_string())
@@ -51,9 +56,9 @@ impl Token {
         hmac::Key::new(hmac::HMAC_SHA256, self.0.as_bytes())
     }
 
-    /// ZooKeeper is sent its password as it is, so that must not give the token away.
-    pub fn zookeeper_password(&self) -> String {
-        hex::encode(hmac::sign(&self.key(), b"zookeeper"))
+    /// A password for one `purpose`, which may be sent as it is without giving the token away.
+    pub fn derive(&self, purpose: &str) -> String {
+        hex::encode(hmac::sign(&self.key(), purpose.as_bytes()))
     }
 
     /// Each end challenges the other, and answers with a signature of both challenges, its role and the `place`.

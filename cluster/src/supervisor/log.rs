@@ -1,15 +1,15 @@
 //! A worker's log: its standard output and error, with the time, without secrets, and bounded.
 
 use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::protocol::{LOG_BYTES, Logged};
 use crate::security::redact;
 
 /// A log this large is set aside, in place of the one before.
 const FILE_BYTES_MAX: u64 = 16 << 20;
-const MESSAGE_CHARACTERS_MAX: usize = 1000;
 
 pub(super) struct Log {
     path: PathBuf,
@@ -41,7 +41,17 @@ impl Log {
             let text = format!("{} {line}\n", humantime::format_rfc3339_millis(SystemTime::now()));
             *size += file.write_all(text.as_bytes()).map_or(0, |()| text.len() as u64);
         }
-        let message = [" WARN ", "ERROR ", "gale: "].iter().find_map(|level| line.strip_prefix(level))?;
-        Some(message.chars().take(MESSAGE_CHARACTERS_MAX).collect())
+        Logged::message_of(&line)
     }
+}
+
+/// The last whole lines of a log.
+pub(super) fn tail(path: &Path) -> String {
+    let (mut bytes, mut start) = (Vec::new(), 0);
+    _ = File::open(path).and_then(|mut file| {
+        start = file.metadata()?.len().saturating_sub(LOG_BYTES as u64);
+        file.seek(SeekFrom::Start(start)).and_then(|_| file.take(LOG_BYTES as u64).read_to_end(&mut bytes))
+    });
+    let text = String::from_utf8_lossy(&bytes);
+    text.split_once('\n').filter(|_| start > 0).map_or(&*text, |(_, whole)| whole).to_owned()
 }

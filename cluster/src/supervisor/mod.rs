@@ -17,7 +17,7 @@ use tokio::sync::{mpsc, watch};
 use self::contact::Contact;
 use crate::Settings;
 use crate::daemon::{self, Clock};
-use crate::protocol::{Action, Keeper, NodeInfo, NodeReport};
+use crate::protocol::{Action, Keeper, NodeInfo, NodeReport, Order};
 use crate::security::Credentials;
 use crate::store::Store;
 use crate::transport::Transport;
@@ -36,6 +36,17 @@ struct Site {
     listeners: BTreeMap<u16, TcpListener>,
     /// Their addresses, the leader's first.
     nimbuses: watch::Sender<Vec<String>>,
+}
+
+impl Site {
+    fn log_path(&self, order: &Order) -> PathBuf {
+        self.folder.join("logs").join(format!("{}-{}.log", plain_name(order), order.member().port))
+    }
+}
+
+/// Any topology's name as that of a file.
+fn plain_name(order: &Order) -> String {
+    order.name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-")
 }
 
 /// How often a process says that it is alive.
@@ -80,8 +91,14 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         let (host, architecture) = (site.settings.advertised_host(), std::env::consts::ARCH.to_owned());
         let Node { name, threads, memory_mb, speed, .. } = &resources;
         tracing::info!("{name} offers {threads} threads, {memory_mb} MB and a speed of {speed}");
-        let info =
-            NodeInfo { resources, incarnation, host, ports: site.listeners.keys().copied().collect(), architecture };
+        let info = NodeInfo {
+            resources,
+            incarnation,
+            host,
+            ports: site.listeners.keys().copied().collect(),
+            architecture,
+            started_millis: Clock::start().now().as_millis() as u64,
+        };
         let (mut store, contact) =
             (Some(store), Contact::start(&site, NodeReport { info, workers: Vec::new(), is_stopping: false }));
         let ended = tokio::select! {
@@ -109,7 +126,7 @@ async fn keep(
                 _ = controls[&port].send(action);
             }
         }
-        contact.report(keeper.reports(), is_stopping);
+        contact.report(keeper.reports(|order| log::tail(&site.log_path(order))), is_stopping);
         let wanted = BTreeSet::from_iter(keeper.workers().map(|(_, bundle)| bundle.to_owned()));
         if bundles.as_ref() != Some(&wanted) {
             process::remove_bundles_but(site, bundles.insert(wanted));

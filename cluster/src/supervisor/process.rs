@@ -100,8 +100,7 @@ async fn launch(site: &Site, order: &Order) -> anyhow::Result<Process> {
     let own = bundle.join(PROGRAMS).join(std::env::consts::ARCH);
     // By this name it is the supervisor's own program, even once that has been replaced on the disk.
     let mut command = Command::new(if own.exists() { own } else { "/proc/self/exe".into() });
-    let plain_name = order.name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-    let (logs, work) = (site.folder.join("logs"), site.folder.join("work").join(&plain_name));
+    let (logs, work) = (site.folder.join("logs"), site.folder.join("work").join(super::plain_name(order)));
     let folder = private_folder(&work).map_or_else(|_| site.folder.clone(), |()| work);
     _ = private_folder(&logs);
     let ((ours, theirs), listener) = (UnixStream::pair()?, site.listeners.get(&port).context("it has no such port")?);
@@ -117,7 +116,7 @@ async fn launch(site: &Site, order: &Order) -> anyhow::Result<Process> {
     let (token_file, tls_folder) =
         (absolute(site.settings.token_path()), site.settings.tls_folder.clone().and_then(absolute));
     let launch = Launch { settings: crate::Settings { token_file, tls_folder, ..site.settings.clone() }, bundle };
-    let log = Log::new(logs.join(format!("{plain_name}-{port}.log")), secrets);
+    let log = Log::new(site.log_path(order), secrets);
     Ok(Process { child, line: tokio::net::UnixStream::from_std(ours)?, launch, log })
 }
 

@@ -1,7 +1,7 @@
 //! What a worker tells its supervisor.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use gale_engine::Error;
 use gale_engine::remote::Site;
@@ -26,6 +26,14 @@ pub(super) struct Progress {
     pub is_leaving: bool,
     pub state_folder: Option<String>,
     pub failure: Option<Error>,
+}
+
+/// All workers count at the same moments, so that the sum of their counts gives true rates.
+fn until_next(interval: Duration) -> Duration {
+    interval
+        - Duration::from_nanos(
+            (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() % interval.as_nanos()) as u64,
+        )
 }
 
 /// Tells the supervisor of each change, and now and then that there is none.
@@ -64,7 +72,7 @@ pub(super) async fn beat(
             site.inspect(|site| site.vouch_for_queued());
             (last, due) = (
                 Pulse { metrics: site.map(|site| Arc::new(site.metrics())), ..pulse },
-                Instant::now() + heartbeat(links.transport.timeout),
+                Instant::now() + until_next(heartbeat(links.transport.timeout)),
             );
             line.write_all((serde_json::to_string(&last)? + "\n").as_bytes()).await?;
         }

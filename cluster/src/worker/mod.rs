@@ -6,6 +6,7 @@ mod links;
 mod service;
 mod state;
 
+use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -144,14 +145,18 @@ impl Worker {
 
     /// Returns what no new worker would cure, and fails for what one might.
     async fn follow_orders(&mut self, released: &watch::Sender<u64>) -> anyhow::Result<Error> {
-        let (run, mut last) = (self.run.as_mut().expect("it has joined"), None::<Signals>);
+        let (run, mut last, mut knobs) =
+            (self.run.as_mut().expect("it has joined"), None::<Signals>, Vec::<Knob>::new());
         loop {
             let order = self.orders.borrow_and_update().clone();
             let (Order { deployment, signals, .. }, member) = (&order, order.member());
             self.links.deployment.send_if_modified(|known| std::mem::replace(known, deployment.clone()) != *known);
-            if let Some(threads) = std::num::NonZeroUsize::new(member.threads) {
-                run.set(Knob::Threads(threads))?;
+            let wanted =
+                Vec::from_iter(order.knobs.iter().cloned().chain(NonZeroUsize::new(member.threads).map(Knob::Threads)));
+            for knob in wanted.iter().filter(|knob| !knobs.contains(knob)) {
+                run.set(knob.clone()).unwrap_or_else(|error| tracing::warn!("{error}"));
             }
+            knobs = wanted;
             if !signals.is_active {
                 run.deactivate();
             }

@@ -72,6 +72,7 @@ fn spec(id: u64, rng: &mut Rng) -> Box<Spec> {
         executors_max: vec![100; 3],
         strategy: None,
         patience_secs: 3.0,
+        outline: Default::default(),
         must_drain: true,
         is_attached: false,
     })

@@ -51,6 +51,7 @@ impl Node {
             host: String::new(),
             ports: (1..=9).collect(),
             architecture: String::new(),
+            started_millis: 0,
         };
         Self { info, paused_until: start, mute_until, deaf_until, full_until, keeper, workers }
     }
@@ -144,7 +145,11 @@ impl World {
             }
         }
         if let Some(&(leader, _)) = self.zookeeper.sessions.values().next().filter(|_| now >= node.mute_until) {
-            let report = NodeReport { info: node.info.clone(), workers: node.keeper.reports(), is_stopping: false };
+            let report = NodeReport {
+                info: node.info.clone(),
+                workers: node.keeper.reports(|_| String::new()),
+                is_stopping: false,
+            };
             self.reports.entry((leader, number)).or_default().send(report, now, rng);
         }
     }

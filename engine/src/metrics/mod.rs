@@ -4,12 +4,14 @@ mod user;
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::user::UserMetrics;
 pub use self::user::{Counter, Distribution, Gauge, Metric, Quantiles};
-use crate::{Kind, TaskId};
+use crate::{Component, Kind, Subscription, TaskId};
 
 /// Totals since the start of the run. Counts are tuples, and exact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +38,27 @@ pub struct Counts {
     pub latency_seconds: f64,
 }
 
+impl Counts {
+    /// What has been counted since `earlier`, unless the counting has begun again.
+    pub fn since(&self, earlier: &Self) -> Option<Self> {
+        let seconds = |now: f64, earlier: f64| {
+            Some(now - earlier).filter(|&seconds| seconds >= -1e-6).map(|seconds| seconds.max(0.0))
+        };
+        Some(Self {
+            emitted: self.emitted.checked_sub(earlier.emitted)?,
+            transferred: self.transferred.checked_sub(earlier.transferred)?,
+            executed: self.executed.checked_sub(earlier.executed)?,
+            acked: self.acked.checked_sub(earlier.acked)?,
+            failed: self.failed.checked_sub(earlier.failed)?,
+            wire_bytes: self.wire_bytes.checked_sub(earlier.wire_bytes)?,
+            restarts: self.restarts.checked_sub(earlier.restarts)?,
+            busy_seconds: seconds(self.busy_seconds, earlier.busy_seconds)?,
+            wait_seconds: seconds(self.wait_seconds, earlier.wait_seconds)?,
+            latency_seconds: seconds(self.latency_seconds, earlier.latency_seconds)?,
+        })
+    }
+}
+
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.emitted += other.emitted;
@@ -48,6 +71,66 @@ impl AddAssign for Counts {
         self.busy_seconds += other.busy_seconds;
         self.wait_seconds += other.wait_seconds;
         self.latency_seconds += other.latency_seconds;
+    }
+}
+
+/// What a bolt has taken from one of its inputs.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct InputCounts {
+    /// The component that emits it.
+    pub from: String,
+    /// Which of that component's streams.
+    pub stream: String,
+    /// See [`Counts::executed`].
+    pub executed: u64,
+    /// The time in the steps that took from it.
+    pub busy_seconds: f64,
+}
+
+/// What a component has emitted to one of its streams.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutputCounts {
+    /// The stream.
+    pub stream: String,
+    /// See [`Counts::emitted`].
+    pub emitted: u64,
+    /// See [`Counts::transferred`].
+    pub transferred: u64,
+}
+
+/// One task's share of those, by position.
+#[derive(Debug, Default)]
+pub(crate) struct Flows {
+    pub inputs: Vec<(u64, Duration)>,
+    pub outputs: Vec<(u64, u64)>,
+}
+
+impl Flows {
+    pub fn sum<'a>(
+        component: &Component,
+        tasks: impl Iterator<Item = &'a Mutex<Self>>,
+    ) -> (Vec<InputCounts>, Vec<OutputCounts>) {
+        let input = |input: &Subscription| InputCounts {
+            from: input.from.clone(),
+            stream: input.stream.clone(),
+            executed: 0,
+            busy_seconds: 0.0,
+        };
+        let mut inputs = Vec::from_iter(component.inputs.iter().map(input));
+        let mut outputs = Vec::from_iter(component.streams.iter().map(|stream| OutputCounts {
+            stream: stream.name.clone(),
+            emitted: 0,
+            transferred: 0,
+        }));
+        for task in tasks.map(Mutex::lock) {
+            for (sum, (executed, time)) in inputs.iter_mut().zip(&task.inputs) {
+                (sum.executed, sum.busy_seconds) = (sum.executed + executed, sum.busy_seconds + time.as_secs_f64());
+            }
+            for (sum, (emitted, transferred)) in outputs.iter_mut().zip(&task.outputs) {
+                (sum.emitted, sum.transferred) = (sum.emitted + emitted, sum.transferred + transferred);
+            }
+        }
+        (inputs, outputs)
     }
 }
 
@@ -79,6 +162,10 @@ pub struct ComponentMetrics {
     pub counts: Counts,
     /// The metrics that it keeps itself, by name.
     pub metrics: BTreeMap<String, Metric>,
+    /// In the order in which it has subscribed.
+    pub inputs: Vec<InputCounts>,
+    /// In the order in which they were declared.
+    pub outputs: Vec<OutputCounts>,
     /// Each of its tasks.
     pub tasks: Vec<TaskMetrics>,
 }
@@ -97,6 +184,12 @@ impl Snapshot {
     pub fn merge(mut self, other: Self) -> Self {
         for (ours, theirs) in self.components.iter_mut().zip(other.components) {
             ours.counts += theirs.counts;
+            for (sum, more) in ours.inputs.iter_mut().zip(theirs.inputs) {
+                (sum.executed, sum.busy_seconds) = (sum.executed + more.executed, sum.busy_seconds + more.busy_seconds);
+            }
+            for (sum, more) in ours.outputs.iter_mut().zip(theirs.outputs) {
+                (sum.emitted, sum.transferred) = (sum.emitted + more.emitted, sum.transferred + more.transferred);
+            }
             ours.tasks.extend(theirs.tasks);
             ours.tasks.sort_by_key(|task| task.id);
             for (name, metric) in theirs.metrics {

@@ -30,6 +30,7 @@ struct Address {
 struct Outlet {
     schema: StreamSchema,
     routes: Range<usize>,
+    emitted: u64,
     /// Whether its subscribers take it directly. `None` if it has none.
     is_direct: Option<bool>,
 }
@@ -42,6 +43,7 @@ pub(crate) struct Emitter {
     /// Past the outlets if there is no default stream.
     default: Stream,
     routes: Vec<Route>,
+    /// Without what [`Emitter::flows`] has.
     pub counts: Counts,
     /// When the first step began that may have left tuples in a buffer.
     waiting_since: Option<Duration>,
@@ -54,7 +56,7 @@ impl Emitter {
             let first = |stream| routes.partition_point(|route| route.edge.stream < stream);
             let own = first(stream)..first(stream + 1);
             let is_direct = routes[own.clone()].first().map(|route| route.edge.grouping == Grouping::Direct);
-            Outlet { schema: schema.clone(), routes: own, is_direct }
+            Outlet { schema: schema.clone(), routes: own, emitted: 0, is_direct }
         });
         let default = Stream(component.stream_position(DEFAULT_STREAM).unwrap_or(usize::MAX));
         Self { sender, outlets: outlets.collect(), default, routes, counts: Counts::default(), waiting_since: None }
@@ -81,11 +83,16 @@ impl Emitter {
         }
     }
 
+    #[inline(always)]
+    fn count(&mut self, to: Address, tuples: u64) {
+        self.outlets[to.stream.0].emitted += tuples;
+    }
+
     /// Buffers a tuple as a member of the trees of its `parents`, and tells `made` of each new edge.
     #[inline(always)]
     fn emit(&mut self, to: Address, values: &[ValueRef], parents: Parents, mut made: impl FnMut(Anchor)) {
         let routes = self.routes_for(to, values.len());
-        self.counts.emitted += 1;
+        self.count(to, 1);
         for route in &mut self.routes[routes] {
             route.push(values, to.direct, parents, &mut self.sender, &mut made);
         }
@@ -100,7 +107,7 @@ impl Emitter {
         mut made: impl FnMut(Anchor),
     ) -> Vec<TaskId> {
         let (routes, mut tasks) = (self.routes_for(to, values.len()), Vec::new());
-        self.counts.emitted += 1;
+        self.count(to, 1);
         for route in &mut self.routes[routes] {
             route.push_and_tell(values, parents, &mut self.sender, &mut made, &mut tasks);
         }
@@ -109,7 +116,7 @@ impl Emitter {
 
     fn emit_batch(&mut self, to: Address, batch: &Batch, parents: Parents, mut made: impl FnMut(Anchor)) {
         let routes = self.routes_for(to, batch.columns().len());
-        self.counts.emitted += batch.len() as u64;
+        self.count(to, batch.len() as u64);
         for route in self.routes[routes].iter_mut().filter(|_| !batch.is_empty()) {
             route.send_batch(batch, to.direct, parents, &mut self.sender, &mut made);
         }
@@ -145,7 +152,15 @@ impl Emitter {
     }
 
     pub fn counts(&self) -> Counts {
-        Counts { transferred: self.sender.transferred, ..self.counts }
+        let (emitted, transferred) = self.flows().fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
+        Counts { emitted, transferred, ..self.counts }
+    }
+
+    /// What it has emitted and transferred on each stream.
+    pub fn flows(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.outlets.iter().map(|outlet| {
+            (outlet.emitted, self.routes[outlet.routes.clone()].iter().map(|route| route.transferred).sum())
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::WorkerId;
+use crate::TaskId;
 
 /// Where the tasks of one component run.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +31,12 @@ impl Layout {
     /// The one before the first, without tasks.
     pub fn of_run(run: u64) -> Self {
         Self { run, ..Self::default() }
+    }
+
+    /// Each task that it has now, with its component and its worker.
+    pub fn placed(&self) -> impl Iterator<Item = (TaskId, usize, WorkerId)> {
+        let mut hosts = Vec::from_iter(self.components.iter().map(|hosts| hosts.workers.iter()));
+        (1..).zip(&self.tasks).filter_map(move |(task, &component)| Some((task, component, *hosts[component].next()?)))
     }
 
     /// The layout after this one. New tasks are numbered through the components, sorted by their `ids`.

@@ -35,8 +35,6 @@ pub(crate) struct Sender {
     /// The latest reading of the clock.
     pub now: Duration,
     pub batch_size: usize,
-    /// The tuples that have been handed to other tasks.
-    pub transferred: u64,
     /// Whether a batch has left in this step. Its consumer should then run, while it is in cache.
     pub sent: bool,
     /// Whether a send may wait for room. A thread that is not the task's own must not.
@@ -46,6 +44,8 @@ pub(crate) struct Sender {
 #[repr(align(128))]
 pub(crate) struct Route {
     pub edge: Edge,
+    /// The tuples that have been handed to other tasks.
+    pub transferred: u64,
     chooser: Chooser,
     members: Members,
     /// A single one, or one for each target.
@@ -69,6 +69,7 @@ impl Route {
         let turn = (place * members.near.len() as f64) as usize;
         let mut route = Self {
             edge,
+            transferred: 0,
             chooser,
             members,
             buffers,
@@ -184,7 +185,7 @@ impl Route {
         for index in buffers {
             if self.buffers[index].rows > 0 {
                 let (batch, lineage) = self.buffers[index].take();
-                sender.transferred += batch.len() as u64;
+                self.transferred += batch.len() as u64;
                 let message = Message::new(sender.task, self.edge.input, batch, lineage);
                 match self.chooser {
                     Chooser::LeastLoaded => {
@@ -227,7 +228,7 @@ impl Route {
         let messages = shares.into_iter().map(|(target, batch)| {
             let mut lineage = Lineage::default();
             parents.adopt(&mut lineage, 0, &mut sender.edges, &mut made);
-            sender.transferred += batch.len() as u64;
+            self.transferred += batch.len() as u64;
             (target, Message::new(sender.task, self.edge.input, batch, lineage))
         });
         let messages = messages.collect();

@@ -8,6 +8,7 @@ use super::Shared;
 use super::instance::{Instance, catch};
 use super::task::{Alarm, Executor, Outcome, Task};
 use crate::clock::Pacer;
+use crate::metrics::Flows;
 use crate::operator::{Operator, Work};
 use crate::{ComponentError, Counts, Output, Result};
 
@@ -25,6 +26,8 @@ pub(crate) struct BoltExecutor {
     /// That time before this step, and since a tuple was last executed.
     away: Duration,
     away_since_input: Duration,
+    /// The tuples of each input, and their time.
+    inputs: Vec<(u64, Duration)>,
 }
 
 impl BoltExecutor {
@@ -34,7 +37,8 @@ impl BoltExecutor {
             context.component().tick_secs.or(context.topology().config.tick_secs).map(Duration::from_secs_f64);
         let ticks = interval.map(|interval| (interval, context.now() + interval));
         let (alarm, recent, away_since, away, away_since_input) = Default::default();
-        Self { instance, out, waker, ticks, alarm, recent, away_since, away, away_since_input }
+        let inputs = vec![Default::default(); context.component().inputs.len()];
+        Self { instance, out, waker, inputs, ticks, alarm, recent, away_since, away, away_since_input }
     }
 }
 
@@ -96,6 +100,9 @@ impl Executor for BoltExecutor {
         if out.emitter.counts.executed > executed {
             let took = end - now + std::mem::take(&mut self.away_since_input);
             let (nanos, tuples) = (took.as_nanos() as f64, (out.emitter.counts.executed - executed) as f64);
+            if let Some((count, time)) = message.as_ref().map(|message| &mut self.inputs[message.input]) {
+                (*count, *time) = (*count + tuples as u64, *time + took);
+            }
             self.recent = (0.75 * self.recent.0 + nanos, 0.75 * self.recent.1 + tuples);
             crew.note_cost((self.recent.0 / self.recent.1) as u64);
             shared.note_progress(end);
@@ -121,7 +128,9 @@ impl Executor for BoltExecutor {
         Ok(Outcome::Idle)
     }
 
-    fn counts(&self) -> Counts {
+    fn counts(&self, flows: &mut Flows) -> Counts {
+        flows.inputs.clone_from(&self.inputs);
+        flows.outputs.splice(.., self.out.emitter.flows());
         Counts { restarts: self.instance.restarts, ..self.out.emitter.counts() }
     }
 

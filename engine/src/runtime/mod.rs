@@ -3,6 +3,7 @@
 mod bolt;
 mod crew;
 mod drain;
+mod handle;
 mod instance;
 #[cfg(test)]
 mod interleavings;
@@ -19,21 +20,21 @@ mod task;
 mod worker;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
 pub use self::drain::Drain;
+pub use self::handle::Handle;
 pub(crate) use self::rescale::{pause, requeue};
 pub(crate) use self::setup::{add_task, start_task};
 pub(crate) use self::shared::Shared;
 pub(crate) use self::task::{Supply, Task};
 use crate::remote::{Layout, Remote};
-use crate::{Clock, Config, Error, Knob, Registry, Snapshot, SystemClock, Topology};
+use crate::{Clock, Error, Registry, Snapshot, SystemClock, Topology};
 
 /// A running topology. Dropping it stops the run without draining.
 pub struct Run {
-    pub(crate) shared: Arc<Shared>,
+    handle: Handle,
     result: Receiver<Result<Snapshot, Error>>,
 }
 
@@ -55,65 +56,13 @@ impl Run {
         remote: Option<(Remote, &Layout)>,
     ) -> Result<Self, Error> {
         let ((sender, result), shared) = (channel(), setup::build(topology, registry, clock, remote)?);
-        let run = Self { shared: shared.clone(), result };
+        let run = Self { handle: Handle { shared: shared.clone() }, result };
         let start = || {
             shared.crews.iter().flat_map(|crew| &crew.home).try_for_each(|home| home.start_writer(&shared))?;
             let supervise = move || sender.send(supervisor::supervise(&shared)).is_ok();
             std::thread::Builder::new().name("gale-supervisor".into()).spawn(supervise)
         };
         start().map(|_| run).map_err(|error| Error::Invalid(format!("cannot start a thread: {error}")))
-    }
-
-    /// The metrics as they are now.
-    pub fn snapshot(&self) -> Snapshot {
-        self.shared.snapshot()
-    }
-
-    /// Changes a knob, and returns once the change is in force.
-    pub fn set(&self, knob: Knob) -> Result<(), Error> {
-        let shared = &self.shared;
-        let changing = shared.signals.changing.lock();
-        let config = shared.topology.config.clone();
-        let result = match knob {
-            Knob::Parallelism(component, executors) => rescale::set_parallelism(shared, &component, executors),
-            Knob::Threads(threads) => {
-                Config { threads: Some(threads), ..config }.validate().map(|()| shared.pool.set_cores(threads.get()))
-            }
-            Knob::MaxPending(max_spout_pending) => {
-                let topology = Topology { config: Config { max_spout_pending, ..config }, ..shared.topology.clone() };
-                topology.validate().map(|()| shared.knobs.store(&knob))
-            }
-            _ => {
-                shared.knobs.store(&knob);
-                Ok(())
-            }
-        };
-        drop(changing);
-        self.wake_spouts();
-        result
-    }
-
-    /// Asks the spouts for tuples again.
-    pub fn activate(&self) {
-        self.shared.signals.is_deactivated.store(false, SeqCst);
-        self.wake_spouts();
-    }
-
-    /// Stops asking the spouts for tuples. Those on their way are still processed.
-    pub fn deactivate(&self) {
-        self.shared.signals.is_deactivated.store(true, SeqCst);
-        self.wake_spouts();
-    }
-
-    /// Ends the streams as if every spout were done. [`Run::wait`] returns when they have drained.
-    pub fn finish(&self) {
-        self.shared.signals.is_finishing.store(true, SeqCst);
-        self.wake_spouts();
-    }
-
-    fn wake_spouts(&self) {
-        self.shared.spout_tasks().for_each(|task| self.shared.pool.wake(task));
-        self.shared.wake_supervisor();
     }
 
     /// Waits until the streams have ended and drained, and returns the final metrics.
@@ -133,6 +82,14 @@ impl Run {
             Err(RecvTimeoutError::Timeout) => None,
             result => Some(result.expect("the run's result is taken once")),
         }
+    }
+}
+
+impl std::ops::Deref for Run {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.handle
     }
 }
 

@@ -122,8 +122,7 @@ fn executor(shared: &Arc<Shared>, task: &Arc<Task>, index: usize) -> Result<Box<
         ))
     });
     let (transport, edges, now) = (shared.clone(), fastrand::Rng::new(), Duration::ZERO);
-    let sender =
-        Sender { task: task.id, transport, edges, now, batch_size: 1, transferred: 0, sent: false, may_block: true };
+    let sender = Sender { task: task.id, transport, edges, now, batch_size: 1, sent: false, may_block: true };
     let emitter = Emitter::new(sender, component, routes.collect::<Result<_, Error>>()?);
     let (nudge, waker) = (Waker::from(Arc::new(Nudge(Arc::downgrade(task)))), Waker::from(task.clone()));
     let context = Context { shared: shared.clone(), component: task.component, task: task.id, index, waker: nudge };

@@ -17,7 +17,7 @@ use super::supervisor::Bell;
 use super::task::Task;
 use crate::acking::{Report, Root};
 use crate::knobs::Knobs;
-use crate::metrics::UserMetrics;
+use crate::metrics::{Flows, UserMetrics};
 use crate::remote::{HERE, Remote};
 use crate::topology::{Edge, Graph};
 use crate::transport::{Fill, Members, Message, Transport};
@@ -198,7 +198,10 @@ impl Shared {
             tasks.truncate(crew.size());
             tasks.retain(|task| !self.task(task.id).is_away());
             let metrics = UserMetrics::merge(slots.iter().map(|task| &task.user_metrics));
+            let (inputs, outputs) = Flows::sum(component, slots.iter().map(|task| &task.flows));
             ComponentMetrics {
+                inputs,
+                outputs,
                 id: component.id.clone(),
                 kind: component.kind,
                 parallelism: crew.executors(),

@@ -10,6 +10,7 @@ use super::instance::{Instance, catch};
 use super::task::{Alarm, Executor, Outcome, Supply, Task};
 use crate::acking::{Report, Root};
 use crate::clock::Pacer;
+use crate::metrics::Flows;
 use crate::output::SpoutState;
 use crate::{Counts, Failure, Next, Outlook, Result, Spout, SpoutOutput};
 
@@ -75,7 +76,7 @@ impl Executor for SpoutExecutor {
             return Ok(Outcome::Idle);
         }
         let Some(spout) = self.instance.get(shared, now)? else { return Ok(Outcome::Idle) };
-        let before = driver.out.state.lock().emitter.counts;
+        let before = driver.out.state.lock().emitter.counts();
         let result =
             catch(|| driver.drive(spout, task, shared, now).and_then(|outcome| driver.poll(spout, outcome))).flatten();
         let (result, outlook) =
@@ -85,7 +86,7 @@ impl Executor for SpoutExecutor {
         let (end, mut state) = (shared.clock.now(), lock.lock());
         state.emitter.end_step(matches!(result, Ok(Outcome::Progressed)), end, &shared.knobs);
         state.pending.end_step(end.as_nanos() as u64);
-        let emitted = state.emitter.counts.emitted - before.emitted;
+        let emitted = state.emitter.counts().emitted - before.emitted;
         match result {
             Ok(_) if emitted > 0 => self.instance.succeeded(),
             Ok(_) => {}
@@ -121,8 +122,10 @@ impl Executor for SpoutExecutor {
         Ok(result.unwrap_or(Outcome::Idle))
     }
 
-    fn counts(&self) -> Counts {
-        Counts { restarts: self.instance.restarts, ..self.driver.out.state.lock().emitter.counts() }
+    fn counts(&self, flows: &mut Flows) -> Counts {
+        let emitter = &self.driver.out.state.lock().emitter;
+        flows.outputs.splice(.., emitter.flows());
+        Counts { restarts: self.instance.restarts, ..emitter.counts() }
     }
 }
 

@@ -12,7 +12,7 @@ use super::Shared;
 use super::mailbox::Mailbox;
 use super::pool::{Job, JobState, Step};
 use crate::acking::Report;
-use crate::metrics::UserMetrics;
+use crate::metrics::{Flows, UserMetrics};
 use crate::output::SpoutLock;
 use crate::remote::{HERE, NOWHERE, Window, forward};
 use crate::{ComponentError, Counts, Result, TaskId};
@@ -23,7 +23,7 @@ pub(crate) trait Executor: Send {
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome>;
 
     /// All but the times, which the task keeps.
-    fn counts(&self) -> Counts;
+    fn counts(&self, flows: &mut Flows) -> Counts;
 
     /// The time before the last step in which its component was at work elsewhere.
     fn busy_elsewhere(&self) -> Duration {
@@ -86,6 +86,7 @@ pub(crate) struct Task {
     /// Its component has work under way elsewhere.
     pub is_busy: AtomicBool,
     counts: Mutex<Counts>,
+    pub flows: Mutex<Flows>,
     pub user_metrics: UserMetrics,
     pub(super) body: Mutex<Option<Body>>,
 }
@@ -157,7 +158,8 @@ impl Task {
     fn run(&self, body: &mut Body, shared: &Shared) -> Step {
         let start = shared.clock.now();
         let outcome = body.executor.step(self, shared, start);
-        let (end, new, mut counts) = (shared.clock.now(), body.executor.counts(), self.counts.lock());
+        let (end, new, mut counts) =
+            (shared.clock.now(), body.executor.counts(&mut self.flows.lock()), self.counts.lock());
         let waited = body.held_up_since.take().map_or(0.0, |since| (start - since).as_secs_f64());
         let (busy_seconds, wait_seconds) = (
             counts.busy_seconds + (end - start + body.executor.busy_elsewhere()).as_secs_f64(),

@@ -143,6 +143,18 @@ fn strings(names: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
     names.into_iter().map(Into::into).collect()
 }
 
+impl std::fmt::Display for Grouping {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&match self {
+            Self::Fields(fields) => format!("fields {}", fields.join(", ")),
+            Self::PartialKey(fields) => format!("partial key {}", fields.join(", ")),
+            Self::LocalOrShuffle => "local or shuffle".to_owned(),
+            Self::Custom { class, .. } => class.clone(),
+            plain => format!("{plain:?}").to_lowercase(),
+        })
+    }
+}
+
 impl Grouping {
     /// See [`Grouping::Fields`].
     pub fn fields(names: impl IntoIterator<Item = impl Into<String>>) -> Self {

@@ -1,4 +1,4 @@
-//! `gale dev-cluster`: ZooKeeper, a nimbus and some supervisors on loopback.
+//! `gale dev-cluster`: ZooKeeper, a nimbus, a dashboard and some supervisors on loopback.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -25,8 +25,9 @@ pub(crate) fn run(args: &Args, conf: Conf) -> anyhow::Result<()> {
     let folder = args.dir.as_deref().unwrap_or(temporary.path());
     let Some(cluster) = Cluster::start(folder, args.supervisors.into(), conf, &is_interrupted)? else { return Ok(()) };
     let (nodes, config) = (counted(args.supervisors.into(), "node"), cluster.config.display());
+    let link = gale_control::http::link(cluster.dashboard.0, &cluster.dashboard.1);
     let advice = format!(
-        "A cluster of {nodes} is ready, until Ctrl-C. In another terminal:\n\n  export GALE_CONFIG={config}\n  gale submit wordcount"
+        "A cluster of {nodes} is ready, until Ctrl-C. In another terminal:\n\n  export GALE_CONFIG={config}\n  gale submit wordcount\n\nThe dashboard is at {link}"
     );
     terminal::print(&(), false, |()| advice)?;
     while !is_interrupted() {

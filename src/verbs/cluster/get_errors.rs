@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use gale_cluster::Client;
-use gale_cluster::protocol::Logged;
+use gale_cluster::protocol::{Logged, Request};
 
 use super::steer::Name;
 use crate::{terminal, text};
@@ -19,7 +19,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, client: &Client) -> anyhow::Result<()> {
-    let view = client.describe(client.find(&args.topology.name)?)?.context("it has been killed")?;
+    let view = client.view(&Request::Describe(client.find(&args.topology.name)?))?.context("it has been killed")?;
     terminal::print(&view, args.json, |view| {
         let time = |millis| {
             humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(millis)).to_string()

@@ -4,9 +4,11 @@ mod dev_cluster;
 mod get_errors;
 mod list;
 mod monitor;
+mod nimbus;
 mod plan;
 mod steer;
 mod submit;
+mod ui;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -48,6 +50,8 @@ pub(crate) enum Verb {
     Nimbus,
     /// Run the daemon that keeps this node's workers
     Supervisor,
+    /// Serve the cluster's dashboard, Storm's REST API and Prometheus's endpoint
+    Ui,
     /// Make the certificates and the token for a new cluster
     Certificates {
         /// The folder to make, which every machine of the cluster needs a copy of
@@ -72,7 +76,7 @@ fn shed_huge_pages() {
 
 impl Verb {
     pub fn is_daemon(&self) -> bool {
-        matches!(self, Self::Nimbus | Self::Supervisor)
+        matches!(self, Self::Nimbus | Self::Supervisor | Self::Ui)
     }
 
     pub fn run(self, conf: Conf, own: Registry) -> anyhow::Result<()> {
@@ -93,7 +97,8 @@ impl Verb {
             Self::GetErrors(args) => get_errors::run(&args, &client()?),
             Self::Plan(args) => plan::run(args, conf, own),
             Self::DevCluster(args) => settings().and_then(|_| dev_cluster::run(&args, conf)),
-            Self::Nimbus => gale_cluster::nimbus::run(settings()?),
+            Self::Nimbus => nimbus::run(conf),
+            Self::Ui => ui::run(&Settings::new(&conf, None, true)?),
             Self::Supervisor => gale_cluster::supervisor::run(settings()?),
             Self::Certificates { folder } => {
                 gale_cluster::write_certificates(&folder)?;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use gale_cluster::Client;
+use gale_cluster::protocol::Request;
 use gale_engine::{Snapshot, suggestion};
 
 use super::steer::Name;
@@ -33,7 +34,7 @@ pub(crate) fn run(args: &Args, client: &Client) -> anyhow::Result<()> {
         .iter()
         .for_each(|_| tracing::warn!("--stream has no effect: counts are of all of a component's streams"));
     loop {
-        let mut view = client.describe(id)?.context("it has been killed")?;
+        let mut view = client.view(&Request::Describe(id))?.context("it has been killed")?;
         if let Some((wanted, metrics)) = args.component.as_ref().zip(view.metrics.as_mut()) {
             let hint = suggestion(wanted, metrics.components.iter().map(|component| &component.id));
             metrics.components.retain(|component| component.id == *wanted);

@@ -1,8 +1,10 @@
 //! `gale submit`: starts a topology on the cluster.
 
+use std::path::PathBuf;
+
 use anyhow::bail;
 use gale_cluster::Client;
-use gale_cluster::protocol::TopologyView;
+use gale_cluster::protocol::{TopologyId, TopologyView};
 use gale_engine::Registry;
 use gale_flux::{Built, Conf};
 
@@ -28,25 +30,35 @@ pub(crate) struct Args {
     program: ProgramArgs,
 }
 
-pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
-    let programs = args.program.programs(&own)?;
-    let Loaded { built, settings, per_thread, secrets } = args.topology.load(conf, own, true)?;
-    let Built::Plain(plain) = built else {
+/// Puts a topology on the cluster, to stay.
+pub(super) fn leave_running(
+    loaded: Loaded,
+    programs: Vec<PathBuf>,
+    owner: String,
+    is_active: bool,
+) -> anyhow::Result<(Client, TopologyId)> {
+    let Loaded { built: Built::Plain(plain), settings, per_thread, secrets } = loaded else {
         return Err(Usage(
             "it has a selection, whose results go to a client that waits; use gale run --cluster".into(),
         )
         .into());
     };
     let ((mut topology, registry), client) = (*plain, Client::new(&settings.cluster)?);
-    topology.name = args.name.unwrap_or(topology.name);
-    topology.validate()?;
     // As in Storm, it outlasts whatever keeps one of its components failing.
     if !settings.has("gale.restarts.max") {
         topology.config.restarts_max = u32::MAX;
     }
     let shipment =
         Shipment { topology, registry: &registry, settings: &settings, per_thread, secrets, share: None, programs };
-    let id = shipment.submit(&client, false, !args.inactive)?;
+    shipment.submit(&client, Some(owner), is_active).map(|id| (client, id))
+}
+
+pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
+    let (programs, mut loaded) = (args.program.programs(&own)?, args.topology.load(conf, own, true)?);
+    let topology = loaded.built.topology();
+    topology.name = args.name.unwrap_or(topology.name.clone());
+    topology.validate()?;
+    let (client, id) = leave_running(loaded, programs, gale_cluster::user_name(), !args.inactive)?;
     let has_outcome = |view: &TopologyView| view.status != "STARTING" || view.reason.is_some() || view.errors.len() > 8;
     match Follower::new(&client, id, false).until(has_outcome)? {
         None => bail!("it has been killed"),

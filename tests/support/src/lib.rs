@@ -37,11 +37,11 @@ pub fn has_python(modules: &str) -> Option<()> {
     if has { Some(()) } else { skip(&format!("python3 with {modules}")) }
 }
 
-/// Whether `node` finds the `package` from `tests/multilang`.
-pub fn has_node(package: &str) -> Option<()> {
+/// Whether `node` finds the `package` from `folder`.
+pub fn has_node(folder: &str, package: &str) -> Option<()> {
     let (mut node, script) = (Command::new("node"), format!("require.resolve('{package}')"));
-    let has = succeeds(node.args(["-e", &script]).current_dir(root().join("tests/multilang")));
-    if has { Some(()) } else { skip("node, or `npm install` in tests/multilang,") }
+    let has = succeeds(node.args(["-e", &script]).current_dir(root().join(folder)));
+    if has { Some(()) } else { skip(&format!("node, or `npm install` in {folder},")) }
 }
 
 /// Whether ZooKeeper is installed.

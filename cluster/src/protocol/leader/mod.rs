@@ -303,7 +303,15 @@ impl Leader {
                 let Record { spec, deployment, .. } = &course.record;
                 let (name, bundle, deployment) = (spec.name.clone(), spec.bundle.clone(), deployment.clone());
                 let state_folder = course.record.state_folder.clone();
-                Order { worker: (topology, id), name, bundle, deployment, state_folder, signals: course.signals() }
+                Order {
+                    worker: (topology, id),
+                    name,
+                    bundle,
+                    deployment,
+                    state_folder,
+                    knobs: spec.outline.config.knobs(),
+                    signals: course.signals(),
+                }
             };
             let workers = by_node.get(&(node, incarnation)).into_iter().flatten().map(order).collect();
             let is_replaced = self.nodes.get(node).is_some_and(|(info, _)| info.incarnation > incarnation);

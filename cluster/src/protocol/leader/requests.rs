@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use gale_engine::remote::Layout;
-use gale_engine::suggestion;
+use gale_engine::{Knob, suggestion};
 
 use super::{Change, Leader};
 use crate::protocol::course::Course;
 use crate::protocol::{Answer, ClusterView, Deployment, NodeView, Record, Request, Spec, Status, TopologyId};
+
+/// Logs are fetched for this long after someone has asked for them.
+const LOG_INTEREST: std::time::Duration = std::time::Duration::from_secs(5);
 
 impl Leader {
     /// Carries out a request, or says why not.
@@ -15,18 +18,24 @@ impl Leader {
         let (now, millis) = (self.now, self.millis());
         // A leader that has been deposed may not know of a topology, and must not act as if there were none.
         self.must_confirm |= match request {
-            Request::List => false,
-            Request::Describe(id) => !self.courses.contains_key(&id),
+            Request::List | Request::Publish(..) => false,
+            Request::Describe(id) | Request::Attend(id) | Request::Logs(id) => !self.courses.contains_key(&id),
             _ => true,
         };
         let done = match request {
             Request::List => return Answer::Cluster(self.view()),
-            Request::Describe(id) => {
+            Request::Describe(id) | Request::Attend(id) | Request::Logs(id) => {
                 return Answer::Topology(self.courses.get_mut(&id).map(|course| {
-                    course.asked = now;
-                    Box::new(course.view(id, millis, true))
+                    match request {
+                        Request::Attend(_) => course.asked = now,
+                        Request::Logs(_) => course.shows_log_until = Some(now + LOG_INTEREST),
+                        _ => {}
+                    }
+                    Box::new(course.view(id, millis, true, request == Request::Logs(id)))
                 }));
             }
+            Request::Publish(id, results) => self.running(id).map(|course| course.results = Some(results)),
+            Request::Set(id, knob) => self.set(id, &knob),
             Request::Submit { id, spec, is_active } => self.submit(id, *spec, is_active),
             Request::SetActive(id, is_active) => self
                 .running(id)
@@ -116,6 +125,20 @@ impl Leader {
         Ok(())
     }
 
+    fn set(&mut self, id: TopologyId, knob: &Knob) -> Result<(), String> {
+        let mut spec = self.running(id)?.record.spec.clone();
+        spec.outline.config.apply(knob);
+        spec.outline.config.validate().map_err(|error| error.to_string())?;
+        spec.demand.threads = spec.outline.config.threads.map(usize::from);
+        let (now, course) = (self.now, self.running(id)?);
+        // Threads are given out with the tasks, whose number may depend on them.
+        if spec.demand != course.record.spec.demand && course.record.moves_within.is_none() {
+            (course.record.moves_within, course.since) = (Some(spec.patience_secs), now);
+        }
+        course.edit().spec = spec;
+        Ok(())
+    }
+
     fn drain(&mut self, node: String, is_drained: bool) -> Result<(), String> {
         let known = || self.nodes.keys().chain(&self.drained).chain(&self.awaited.0);
         if !known().any(|name| *name == node) {
@@ -134,16 +157,21 @@ impl Leader {
             is_drained: self.drained.contains(name),
             workers_used: 0,
             memory_used_mb: 0.0,
+            cpu_used_percent: 0.0,
+            slots_used: [0; 3],
+            uptime_secs: self.millis().saturating_sub(info.started_millis) as f64 / 1e3,
         }));
         for member in self.courses.values().flat_map(|course| &course.record.deployment.members) {
             if let Ok(at) = nodes.binary_search_by_key(&&member.node, |node| &node.info.resources.name) {
                 nodes[at].workers_used += 1;
                 nodes[at].memory_used_mb += member.memory_mb;
+                nodes[at].cpu_used_percent += member.cpu_percent;
+                nodes[at].slots_used.iter_mut().zip(member.slots).for_each(|(most, slots)| *most = slots.max(*most));
             }
         }
         let mut topologies =
-            Vec::from_iter(self.courses.iter().map(|(&id, course)| course.view(id, self.millis(), false)));
+            Vec::from_iter(self.courses.iter().map(|(&id, course)| course.view(id, self.millis(), false, false)));
         topologies.sort_by(|a, b| a.name.cmp(&b.name));
-        ClusterView { topologies, nodes }
+        ClusterView { topologies, nodes, nimbuses: Vec::new() }
     }
 }

@@ -69,6 +69,8 @@ pub struct PreparedJob {
     pub topology: Topology,
     /// The code of its components.
     pub registry: Registry,
+    /// Whether its [`Progress`] is to have the results so far, even if its input is not live.
+    pub is_watched: bool,
     job: Job,
     surveyor: Surveyor,
     ledger: Arc<Ledger>,
@@ -165,7 +167,19 @@ impl Job {
             Surveyor { plan, limits: limits.clone() },
         );
         let (inputs, splits, feed, journals) = Default::default();
-        Ok(PreparedJob { topology, registry, job: self, surveyor, ledger, inputs, splits, feed, journals, started })
+        Ok(PreparedJob {
+            topology,
+            registry,
+            is_watched: false,
+            job: self,
+            surveyor,
+            ledger,
+            inputs,
+            splits,
+            feed,
+            journals,
+            started,
+        })
     }
 
     /// Where a shard leaves what `gale merge` needs.

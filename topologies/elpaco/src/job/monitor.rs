@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use gale_engine::{Run, Snapshot};
+use gale_engine::{Handle, Run, Snapshot};
 
 use crate::components::READ_TRACKS;
 use crate::error::Result;
@@ -21,8 +21,10 @@ pub struct Progress<'a> {
     pub done: u64,
     /// Those that must go through it. It grows if fragments have to be joined, and is unknown for live input.
     pub total: Option<u64>,
-    /// For live input, the results so far whenever they have grown.
+    /// For live input, or a job that [is watched](crate::PreparedJob::is_watched): the results so far, now and then.
     pub results: Option<&'a Summary>,
+    /// The run in this process.
+    pub run: &'a Handle,
 }
 
 pub(super) struct Monitor<'a> {
@@ -61,7 +63,8 @@ impl Monitor<'_> {
         self.looked = Instant::now();
         let done = self.run.snapshot().component(READ_TRACKS).map_or(0, |spout| spout.counts.acked);
         let done = (done + self.ledger.rows_elsewhere().unwrap_or(0)).min(self.rows);
-        let progress = Progress { done, total: self.is_stopping.is_none().then_some(self.rows), results };
+        let progress =
+            Progress { done, total: self.is_stopping.is_none().then_some(self.rows), results, run: &self.run };
         match ((self.watch)(progress), &mut self.is_stopping) {
             (ControlFlow::Continue(()), _) => {}
             (ControlFlow::Break(()), Some(is_stopping)) => *is_stopping = true,

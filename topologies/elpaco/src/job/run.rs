@@ -23,6 +23,9 @@ const LIVE_SPLITS: usize = 16;
 /// Its results are reported at most this often, and for at most a tenth of the time.
 const RESULTS_INTERVAL: Duration = Duration::from_millis(250);
 
+/// Those of other input at most this often, and for at most half a percent of the time.
+const SHOW_INTERVAL: Duration = Duration::from_secs(1);
+
 /// A split whose results are still to be taken.
 struct Awaited {
     split: Split,
@@ -46,12 +49,15 @@ struct Collector<'a> {
     fragments: Fragments<'a>,
     repeats: RepeatCheck<'a>,
     started: Instant,
+    /// When the results so far are next shown, if they are.
+    shows_at: Option<Instant>,
 }
 
 impl PreparedJob {
     /// Runs it. `watch` hears of its progress, and may stop it; for live input, that ends the input.
     pub fn run(self, mut watch: impl FnMut(Progress) -> ControlFlow<()>) -> Result<Summary> {
-        let Self { topology, registry, job, surveyor, ledger, inputs, splits, feed, mut journals, started } = self;
+        let Self { topology, registry, is_watched, job, surveyor, ledger, inputs, splits, feed, mut journals, started } =
+            self;
         let (plan, store) = (&*surveyor.plan, &ledger.store);
         let run = || {
             let output = job.out.as_ref().map(|out| CandidateFiles::create(out, plan)).transpose()?;
@@ -81,6 +87,7 @@ impl PreparedJob {
                 fragments: Fragments::new(plan, store),
                 repeats: RepeatCheck::new(store),
                 started,
+                shows_at: is_watched.then_some(started),
             };
             collector.run(splits, feed)
         };
@@ -203,6 +210,10 @@ impl Collector<'_> {
     fn take_all(&mut self) -> Result {
         while !self.awaited.is_empty() {
             self.take_next()?;
+            if let Some(begun) = Some(Instant::now()).filter(|&now| self.shows_at.is_some_and(|due| now >= due)) {
+                self.monitor.report(Some(&self.summary_with_fits(false)))?;
+                self.shows_at = Some(begun + SHOW_INTERVAL.max(200 * begun.elapsed()));
+            }
         }
         Ok(())
     }
@@ -257,6 +268,10 @@ impl Collector<'_> {
 
     /// The results so far.
     fn summary(&self) -> Summary {
+        self.summary_with_fits(self.job.report.is_some())
+    }
+
+    fn summary_with_fits(&self, fits_all: bool) -> Summary {
         let (plan, inputs) = (&*self.surveyor.plan, &self.monitor.inputs);
         Summary {
             tracks: self.tally.flow[TRACKS_LINE].reached,
@@ -269,7 +284,7 @@ impl Collector<'_> {
             outputs: Vec::new(),
             components: Vec::new(),
             selections: (0..plan.selections.len())
-                .map(|number| SelectionSummary::new(plan, number, &self.tally, self.job.report.is_some()))
+                .map(|number| SelectionSummary::new(plan, number, &self.tally, fits_all))
                 .collect(),
             inputs: inputs.named().map(|file| file.path.to_string_lossy().into_owned()).collect(),
         }

@@ -1,0 +1,86 @@
+// What src/http/dashboard.rs sends.
+
+interface Activity {
+  tuples: number;
+  failed: number;
+  utilisation: number;
+  held_up: number;
+  queue_fill: number;
+  latency_ms: number | null;
+  inputs: number[];
+}
+
+interface Component {
+  id: string;
+  kind: "spout" | "bolt";
+  class: string;
+  inputs: { from: string; stream: string; grouping: string }[];
+  executors: number | null;
+  totals: { emitted: number; executed: number; acked: number; failed: number; restarts: number } | null;
+  now: Activity | null;
+  bottleneck: string | null;
+}
+
+interface Sample {
+  time: number;
+  emitted: number;
+  acked: number;
+  failed: number;
+  latency_ms: number | null;
+}
+
+interface WorkerInfo {
+  node: string;
+  port: number;
+  pid: number | null;
+  threads: number;
+  uptime_secs: number;
+  tasks: Record<string, number>;
+  log: string | null;
+}
+
+interface Found {
+  name: string;
+  decay: string;
+  candidates: number;
+  histogram: { low: number; bin_width: number; counts: number[]; weights?: number[] };
+  cut_flow: { particle: string; cut: string; reached: number; passed: number }[];
+}
+
+interface Topology {
+  id: string;
+  name: string;
+  status: string;
+  reason: string | null;
+  owner: string;
+  uptime_secs: number;
+  components: Component[];
+  points: Sample[];
+  configuration: Record<string, number | undefined>;
+  workers: WorkerInfo[];
+  errors: { millis: number; node: string; message: string }[];
+  results: { tracks: number; events: number; done: number | null; selections: Found[]; more: number } | null;
+}
+
+interface Machine {
+  name: string;
+  host: string;
+  architecture: string;
+  threads: number;
+  speed: number;
+  memory_mb: number;
+  memory_used_mb: number;
+  slots: number[];
+  slots_used: number[];
+  workers: number;
+  workers_used: number;
+  is_drained: boolean;
+}
+
+interface Cluster {
+  topologies: (Pick<Topology, "id" | "name" | "status" | "reason" | "owner" | "uptime_secs" | "workers"> & { tasks: number })[];
+  nodes: Machine[];
+  nimbuses: { host: string; port: number; is_leader: boolean; uptime_secs: number }[];
+}
+
+type Child = Node | string | null | false | undefined | Child[];

@@ -1,0 +1,188 @@
+//! The dashboard's files, and the JSON that it shows.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{Path, Query, State};
+use axum::http::header;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use gale_cluster::protocol::{Request, TopologyView};
+use gale_engine::{ComponentMetrics, Counts, Kind, Knob};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{App, blocking};
+use crate::history::{Track, growth};
+use crate::{Error, Result, find, mean_millis, storm_id};
+
+macro_rules! files {
+    ($($path:literal => $name:literal as $kind:literal),*) => {
+        [$(($path, concat!("text/", $kind, "; charset=utf-8"), include_str!(concat!("../../dashboard/", $name)))),*]
+    };
+}
+
+const FILES: [(&str, &str, &str); 8] = files!(
+    "/" => "index.html" as "html", "/style.css" => "style.css" as "css", "/app.js" => "app.js" as "javascript",
+    "/dom.js" => "dom.js" as "javascript", "/charts.js" => "charts.js" as "javascript", "/graph.js" => "graph.js" as "javascript",
+    "/cluster.js" => "cluster.js" as "javascript", "/topology.js" => "topology.js" as "javascript"
+);
+/// From this share of the time on, a component or the threads are taken to be at their limit.
+const SATURATED: f64 = 0.85;
+/// And from this one, a component is taken to be held up.
+const HELD_UP: f64 = 0.1;
+
+pub(super) fn is_file(path: &str) -> bool {
+    FILES.iter().any(|file| file.0 == path)
+}
+
+#[derive(Deserialize)]
+struct Wish {
+    logs: Option<bool>,
+}
+
+pub(super) fn routes() -> Router<Arc<App>> {
+    let file = |router: Router<_>, (path, kind, text)| {
+        router.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], text)))
+    };
+    let topology = async |State(app), Path(id): Path<String>, Query(Wish { logs })| {
+        blocking(app, move |app| topology(app, &id, logs == Some(true))).await.map(Json)
+    };
+    let set = async |State(app), Path(id): Path<String>, body: Bytes| {
+        blocking(app, move |app| set(app, &id, &body)).await.map(Json)
+    };
+    FILES
+        .into_iter()
+        .fold(Router::new(), file)
+        .route("/api/gale/cluster", get(async |State(app)| blocking(app, |app| app.control.list()).await.map(Json)))
+        .route("/api/gale/topology/{id}", get(topology))
+        .route("/api/gale/topology/{id}/knob", post(set))
+}
+
+fn set(app: &App, id: &str, body: &[u8]) -> Result<Value> {
+    let (id, knob) = (find(&*app.control, id)?, serde_json::from_slice(body));
+    app.control.order(
+        match knob.map_err(|error| Error::Refused(format!("{error}; write it as {{\"batch_size\": 1000}}")))? {
+            Knob::Parallelism(component, count) => {
+                Request::Rebalance { id, wait_secs: None, workers: None, executors: vec![(component, count)] }
+            }
+            Knob::Ackers(_) => {
+                return Err(Error::Refused(
+                    "acking decides what a failure loses, so it is set only at the start".to_owned(),
+                ));
+            }
+            knob => Request::Set(id, knob),
+        },
+    )?;
+    Ok(json!({"status": "success"}))
+}
+
+/// One component in the last seconds. Counts are for each second.
+#[derive(Default, Serialize)]
+struct Activity {
+    tuples: f64,
+    failed: f64,
+    /// The threads that it has kept busy.
+    load: f64,
+    /// The shares of its executors' time.
+    utilisation: f64,
+    held_up: f64,
+    queue_fill: f64,
+    /// From emit to ack for a spout, and of a call for a bolt.
+    latency_ms: Option<f64>,
+    inputs: Vec<f64>,
+}
+
+impl Activity {
+    fn new(now: &ComponentMetrics, before: &ComponentMetrics, seconds: f64) -> Self {
+        let (Counts { emitted, executed, acked, failed, busy_seconds, wait_seconds, latency_seconds, .. }, executors) =
+            (growth(now, before), now.parallelism.max(1) as f64);
+        let (tuples, timed, time) = if now.kind == Kind::Spout {
+            (emitted, acked, latency_seconds)
+        } else {
+            (executed, executed, busy_seconds)
+        };
+        Self {
+            tuples: tuples as f64 / seconds,
+            failed: failed as f64 / seconds,
+            load: busy_seconds / seconds,
+            utilisation: (busy_seconds / seconds / executors).min(1.0),
+            held_up: (wait_seconds / seconds / executors).min(1.0),
+            queue_fill: now.tasks.iter().map(|task| task.queue_fill.min(1.0)).fold(0.0, f64::max),
+            latency_ms: (timed > 0 && time > 0.0).then(|| mean_millis(time, timed)),
+            inputs: now
+                .inputs
+                .iter()
+                .zip(&before.inputs)
+                .map(|(now, before)| now.executed.saturating_sub(before.executed) as f64 / seconds)
+                .collect(),
+        }
+    }
+}
+
+/// The component that limits the rate, if anything but its input does, and why.
+fn bottleneck(all: &[Activity], threads: usize) -> Option<(usize, &'static str)> {
+    let most = |of: fn(&Activity) -> f64| all.iter().map(of).enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
+    let ((busiest, utilisation), (heaviest, _)) = most(|it| it.utilisation - it.held_up).zip(most(|it| it.load))?;
+    if utilisation >= SATURATED {
+        Some((busiest, "its executors are busy all the time; more of them may help"))
+    } else if all.iter().map(|it| it.load).sum::<f64>() >= SATURATED * threads as f64 {
+        Some((heaviest, "all threads are busy, and it takes the most of their time"))
+    } else {
+        all.iter().any(|it| it.held_up >= HELD_UP).then_some((busiest, "others are held up, and it is the busiest"))
+    }
+}
+
+fn describe(view: TopologyView, track: &Track) -> Value {
+    let activity = track.lately().map(|(before, now, seconds)| {
+        Vec::from_iter(
+            now.components.iter().zip(&before.components).map(|(now, before)| Activity::new(now, before, seconds)),
+        )
+    });
+    let (activity, totals) = (
+        activity.filter(|_| view.workers.iter().any(|worker| worker.pid.is_some())).unwrap_or_default(),
+        track.window(&view, f64::INFINITY).0,
+    );
+    let bottleneck = bottleneck(&activity, view.workers.iter().map(|worker| worker.member.threads).sum());
+    let components = view.outline.iter().flat_map(|outline| &outline.components).enumerate().map(|(position, shape)| {
+        let metrics = view.metrics.as_ref().and_then(|metrics| metrics.components.get(position));
+        json!({
+            "id": shape.id, "kind": shape.kind, "class": shape.class, "inputs": shape.inputs, "executors": metrics.map(|it| it.parallelism),
+            "totals": totals.get(position), "now": activity.get(position), "bottleneck": bottleneck.filter(|it| it.0 == position).map(|it| it.1),
+        })
+    });
+    json!({
+        "id": storm_id(&view), "name": view.name, "status": view.status, "reason": view.reason, "owner": view.owner, "uptime_secs": view.uptime_secs,
+        "components": Vec::from_iter(components), "points": track.points, "configuration": view.configuration(),
+        "workers": view.workers, "errors": view.errors, "results": view.results,
+    })
+}
+
+fn topology(app: &App, id: &str, with_logs: bool) -> Result<Value> {
+    let view = app.control.describe(find(&*app.control, id)?, with_logs)?;
+    let mut history = app.history.lock();
+    let track = history.track(view.id);
+    Ok(describe(view, track))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bottleneck_is_what_limits_the_rate() {
+        let found = |all: &[(f64, f64, f64)], threads| {
+            let all = Vec::from_iter(all.iter().map(|&(load, utilisation, held_up)| Activity {
+                load,
+                utilisation,
+                held_up,
+                ..Activity::default()
+            }));
+            bottleneck(&all, threads).map(|(position, _)| position)
+        };
+        assert_eq!(found(&[(0.1, 0.1, 0.9), (1.0, 1.0, 0.0), (2.0, 0.2, 0.0)], 8), Some(1));
+        assert_eq!(found(&[(0.3, 0.3, 0.0), (0.6, 0.6, 0.0), (1.1, 0.1, 0.0)], 2), Some(2));
+        assert_eq!(found(&[(0.9, 0.9, 0.8), (0.5, 0.5, 0.0)], 8), Some(1));
+        assert_eq!(found(&[(0.1, 0.1, 0.0), (0.3, 0.3, 0.0)], 2), None);
+    }
+}

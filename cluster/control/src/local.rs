@@ -1,0 +1,197 @@
+//! A run in this process, as a cluster of one node with one worker.
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::SystemTime;
+
+use gale_cluster::protocol::{
+    ClusterView, LOG_BYTES, Logged, Member, NodeInfo, NodeView, Outline, Request, TopologyId, TopologyView, WorkerView,
+};
+use gale_engine::{Handle, Knob};
+use gale_scheduler::placement::Node;
+use parking_lot::Mutex;
+
+use crate::{Control, Error, Result};
+
+const ERRORS_KEPT: usize = 50;
+
+#[derive(Default)]
+struct Lines {
+    text: VecDeque<u8>,
+    errors: VecDeque<Logged>,
+}
+
+static LINES: Mutex<Option<Lines>> = Mutex::new(None);
+
+/// Standard error, for a log. Once there is a [`Local`], the end of it is kept for that.
+pub struct Journal;
+
+impl Write for Journal {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        if let Some(Lines { text, errors }) = &mut *LINES.lock() {
+            text.extend(line);
+            text.drain(..text.len().saturating_sub(LOG_BYTES));
+            let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+            errors.extend(Logged::message_of(&String::from_utf8_lossy(line)).map(|message| Logged {
+                millis,
+                node: String::new(),
+                message,
+            }));
+            errors.drain(..errors.len().saturating_sub(ERRORS_KEPT));
+        }
+        std::io::stderr().write_all(line).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Controls one run.
+pub struct Local {
+    run: Handle,
+    id: TopologyId,
+    node: Node,
+    secrets: Vec<String>,
+    state: Mutex<State>,
+    is_killed: AtomicBool,
+}
+
+struct State {
+    outline: Outline,
+    status: &'static str,
+    results: Option<serde_json::Value>,
+    /// The seconds that it has run for, once it has ended.
+    ended: Option<f64>,
+}
+
+impl Local {
+    /// The `secrets` are hidden in its log.
+    pub fn new(run: Handle, secrets: Vec<String>) -> Self {
+        LINES.lock().get_or_insert_default();
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let node = Node {
+            workers: 1,
+            ..Node::new(gale_hw::host_name().unwrap_or_default(), threads, gale_hw::memory_mb().floor())
+        };
+        let state =
+            Mutex::new(State { outline: Outline::of(run.topology()), status: "ACTIVE", results: None, ended: None });
+        Self { run, id: fastrand::u64(..), node, secrets, state, is_killed: false.into() }
+    }
+
+    /// Whether it has been asked to end. How it does is up to whoever has started it.
+    pub fn is_killed(&self) -> bool {
+        self.is_killed.load(SeqCst)
+    }
+
+    /// Shows what it has found so far.
+    pub fn publish(&self, results: serde_json::Value) {
+        self.state.lock().results = Some(results);
+    }
+
+    /// Notes that it has ended.
+    pub fn finished(&self) {
+        let state = &mut *self.state.lock();
+        (state.status, state.ended) = ("FINISHED", Some(self.run.snapshot().seconds));
+    }
+
+    /// One that is refused in part is undone.
+    fn rebalance(&self, executors: Vec<(String, usize)>) -> Result {
+        let (before, set) = (self.run.snapshot(), |(component, count)| self.set(Knob::Parallelism(component, count)));
+        executors.iter().cloned().try_for_each(set).inspect_err(|_| {
+            let named = before.components.into_iter().filter(|it| executors.iter().any(|(id, _)| *id == it.id));
+            named.for_each(|component| _ = set((component.id, component.parallelism)));
+        })
+    }
+
+    fn set(&self, knob: Knob) -> Result {
+        self.run.set(knob.clone()).map_err(|error| Error::Refused(error.to_string()))?;
+        self.state.lock().outline.config.apply(&knob);
+        Ok(())
+    }
+}
+
+impl Control for Local {
+    fn list(&self) -> Result<ClusterView> {
+        let (topology, resources) = (self.describe(self.id, false)?, self.node.clone());
+        let (host, architecture) = (resources.name.clone(), std::env::consts::ARCH.to_owned());
+        let info = NodeInfo { resources, incarnation: 0, host, ports: Vec::new(), architecture, started_millis: 0 };
+        let (is_drained, memory_used_mb, cpu_used_percent, slots_used) = Default::default();
+        let node = NodeView {
+            info,
+            is_drained,
+            uptime_secs: topology.uptime_secs,
+            workers_used: 1,
+            memory_used_mb,
+            cpu_used_percent,
+            slots_used,
+        };
+        Ok(ClusterView { topologies: vec![topology], nodes: vec![node], nimbuses: Vec::new() })
+    }
+
+    fn describe(&self, id: TopologyId, with_logs: bool) -> Result<TopologyView> {
+        let (mut metrics, state, lines) = (self.run.snapshot(), self.state.lock(), LINES.lock());
+        metrics.seconds = state.ended.unwrap_or(metrics.seconds);
+        let (hide, name) = (|text: &str| gale_cluster::redact(text, &self.secrets), &self.node.name);
+        let errors = lines.iter().flat_map(|lines| &lines.errors).map(|error| Logged {
+            node: name.clone(),
+            message: hide(&error.message),
+            ..*error
+        });
+        let log = lines
+            .as_ref()
+            .filter(|_| with_logs)
+            .map(|lines| hide(&String::from_utf8_lossy(&Vec::from_iter(lines.text.iter().copied()))));
+        let worker = WorkerView {
+            member: Member {
+                id: 1,
+                node: name.clone(),
+                host: name.clone(),
+                threads: state.outline.config.thread_count(),
+                ..Member::default()
+            },
+            pid: Some(std::process::id()),
+            uptime_secs: metrics.seconds,
+            tasks: metrics.components.iter().map(|component| (component.id.clone(), component.tasks.len())).collect(),
+            task_ids: metrics.components.iter().flat_map(|component| &component.tasks).map(|task| task.id).collect(),
+            log,
+        };
+        Ok(TopologyView {
+            name: self.run.topology().name.clone(),
+            id,
+            status: state.status.to_owned(),
+            reason: None,
+            failure: None,
+            owner: gale_cluster::user_name(),
+            uptime_secs: metrics.seconds,
+            tasks: worker.task_ids.len(),
+            executors: metrics.components.iter().map(|component| component.parallelism).sum(),
+            workers: vec![worker],
+            metrics: Some(metrics),
+            errors: errors.collect(),
+            outline: Some(state.outline.clone()),
+            results: state.results.clone(),
+        })
+    }
+
+    fn order(&self, request: Request) -> Result {
+        let refuse = |cause: &str| Err(Error::Refused(cause.to_owned()));
+        if self.is_killed() || self.state.lock().ended.is_some() {
+            return refuse("it has ended, or is ending");
+        }
+        let status = match request {
+            Request::SetActive(_, true) => (self.run.activate(), "ACTIVE").1,
+            Request::SetActive(_, false) => (self.run.deactivate(), "INACTIVE").1,
+            Request::Kill { .. } => (self.is_killed.store(true, SeqCst), "KILLED").1,
+            Request::Set(_, knob) => return self.set(knob),
+            Request::Rebalance { workers: None | Some(1), executors, .. } => {
+                return self.rebalance(executors);
+            }
+            _ => return refuse("a run in one process has one worker; use --cluster for more"),
+        };
+        self.state.lock().status = status;
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! Watching and changing a run, from any thread.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::{Shared, rescale};
+use crate::{Error, Knob, Snapshot, Topology};
+
+/// Watches and changes a [`Run`](crate::Run), which has all these methods too. A clone can go to another thread.
+#[derive(Clone)]
+pub struct Handle {
+    pub(crate) shared: Arc<Shared>,
+}
+
+impl std::fmt::Debug for Handle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.topology().name)
+    }
+}
+
+impl Handle {
+    /// What it was started with.
+    pub fn topology(&self) -> &Topology {
+        &self.shared.topology
+    }
+
+    /// The metrics as they are now.
+    pub fn snapshot(&self) -> Snapshot {
+        self.shared.snapshot()
+    }
+
+    /// Changes a knob, and returns once the change is in force.
+    #[allow(clippy::unit_arg, reason = "each arm is one call")]
+    pub fn set(&self, knob: Knob) -> Result<(), Error> {
+        let shared = &self.shared;
+        let changing = shared.signals.changing.lock();
+        let mut changed = shared.topology.clone();
+        changed.config.apply(&knob);
+        let result = changed.validate().and_then(|()| match knob {
+            Knob::Parallelism(component, executors) => rescale::set_parallelism(shared, &component, executors),
+            Knob::Threads(threads) => Ok(shared.pool.set_cores(threads.get())),
+            _ => Ok(shared.knobs.store(&knob)),
+        });
+        drop(changing);
+        self.wake_spouts();
+        result
+    }
+
+    /// Asks the spouts for tuples again.
+    pub fn activate(&self) {
+        self.shared.signals.is_deactivated.store(false, SeqCst);
+        self.wake_spouts();
+    }
+
+    /// Stops asking the spouts for tuples. Those on their way are still processed.
+    pub fn deactivate(&self) {
+        self.shared.signals.is_deactivated.store(true, SeqCst);
+        self.wake_spouts();
+    }
+
+    /// Ends the streams as if every spout were done. [`Run::wait`](crate::Run::wait) returns when they have drained.
+    pub fn finish(&self) {
+        self.shared.signals.is_finishing.store(true, SeqCst);
+        self.wake_spouts();
+    }
+
+    fn wake_spouts(&self) {
+        self.shared.spout_tasks().for_each(|task| self.shared.pool.wake(task));
+        self.shared.wake_supervisor();
+    }
+}

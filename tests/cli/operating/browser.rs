@@ -1,0 +1,50 @@
+//! The dashboard in Chromium. The steps are in `cluster/control/dashboard/tests`.
+
+use std::process::Command;
+
+use gale_test_support::{has_node, root, skip};
+
+use super::{MARKUP, Served, lines_topology};
+use crate::harness::{Folder, Running};
+
+const DASHBOARD: &str = "cluster/control/dashboard";
+
+fn has_browser() -> Option<()> {
+    has_node(DASHBOARD, "playwright-core")?;
+    Command::new("chromium").arg("--version").output().ok().map(drop).or_else(|| skip("chromium"))
+}
+
+fn browse(served: &Served, visit: &str) {
+    let mut node = Running::start(
+        Command::new("node").args(["tests/visit.js", visit, &served.link, MARKUP]).current_dir(root().join(DASHBOARD)),
+    );
+    assert!(node.wait().success());
+}
+
+#[test]
+fn the_dashboard_changes_a_parallelism_by_keyboard_and_keeps_text_as_text() {
+    let (Some(()), (folder, _pipe)) = (has_browser(), lines_topology()) else { return };
+    let served = Served::local(folder, &["run", "t.yaml"]);
+    browse(&served, "topology");
+    assert_eq!(served.bolt("lines", "count")["tasks"], 5);
+}
+
+#[test]
+fn the_dashboard_does_the_same_on_a_cluster() {
+    let (folder, _pipe) = lines_topology();
+    let Some(served) = has_browser().and_then(|()| Served::cluster(folder, &[])) else { return };
+    served.gale(&["submit", "t.yaml"]);
+    browse(&served, "cluster");
+    assert_eq!(served.bolt("lines", "count")["tasks"], 5);
+}
+
+#[test]
+fn the_dashboard_shows_a_selection_as_it_grows() {
+    let (Some(()), folder) = (has_browser(), Folder::with_tracks(3000)) else { return };
+    folder.write("live/first.orc", folder.read("tracks.orc"));
+    let candidates = folder.json(&["select", "ds.yaml", "live"])["selections"][0]["candidates"].as_u64().unwrap();
+    let served = Served::local(folder, &["select", "ds.yaml", "live", "--watch"]);
+    browse(&served, &candidates.to_string());
+    served.folder.text(&["generate", "live/second.orc", "--events", "3000"]);
+    browse(&served, &(2 * candidates).to_string());
+}

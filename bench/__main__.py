@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import analysis, cluster, conformance, engine, main_job, multilang
+from bench import analysis, cluster, conformance, dashboard, engine, main_job, multilang
 from bench.harness import Report
 
 SUITES: dict[str, Callable[[Report], None]] = {
@@ -27,6 +27,7 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "mixed": cluster.mixed_nodes,
     "recovery": cluster.recovery,
     "daemons": cluster.daemons,
+    "dashboard": dashboard.cost,
 }
 
 

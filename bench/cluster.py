@@ -173,8 +173,9 @@ def recovery(report: Report) -> None:
     report.at_most("after a node is lost, beyond the session timeout", max(gaps["node"]) - TIMEOUT_SECONDS, "s", 2)
 
 
-def resident_megabytes(process: int) -> float:
-    return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def resident_megabytes(process: int, with_files: bool = True) -> float:
+    resident, of_files = map(int, Path(f"/proc/{process}/statm").read_text().split()[1:3])
+    return (resident if with_files else resident - of_files) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def daemons(report: Report) -> None:
@@ -189,6 +190,9 @@ def daemons(report: Report) -> None:
         time.sleep(5)
         workers = [worker["pid"] for worker in three.json("list")["topologies"][0]["workers"]]
         report.at_most("an idle supervisor", max(resident_megabytes(one.pid) for one in three.supervisors), "MB", 20)
+        report.show(
+            "the same without the files that it maps", resident_megabytes(three.supervisors[0].pid, False), "MB"
+        )
         report.at_most("an idle worker", max(map(resident_megabytes, workers)), "MB", 30)
     kinds = [
         {"name": f"k{n}-", "count": 100, "threads": 4 + 4 * n, "memory_mb": 2048, "speed": 1 + n} for n in range(10)

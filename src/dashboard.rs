@@ -43,8 +43,9 @@ fn serve(server: Server, control: Arc<dyn Control>, configuration: Value) -> std
 impl Dashboard {
     /// For a run on a cluster, it shows that cluster.
     pub fn open(is_wanted: bool, settings: &Settings, is_on_cluster: bool, secrets: &[String]) -> anyhow::Result<Self> {
-        let Some(token) = is_wanted.then(gale_cluster::new_token).transpose()? else { return Ok(Self::default()) };
-        let server = Server::bind(settings.control.clone(), token, true)?;
+        let Some(server) = is_wanted.then(|| Server::bind(settings.control.clone(), true)).transpose()? else {
+            return Ok(Self::default());
+        };
         if is_on_cluster {
             serve(server, Arc::new(Client::new(&settings.cluster)?.impatient()), settings.shown())?;
             return Ok(Self::default());

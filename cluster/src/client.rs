@@ -94,11 +94,6 @@ impl Client {
         Self { patience: RETRY_PAUSE, ..self }
     }
 
-    /// The token for the cluster's dashboard, which does not give the cluster's own away.
-    pub fn dashboard_token(&self) -> String {
-        self.transport.credentials.token.derive("dashboard")
-    }
-
     /// Makes a `call` to every nimbus at once, until one succeeds. The others then get so much `patience`.
     async fn any<T>(
         &self,

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -22,6 +22,15 @@ const DAEMONS_CONFIG: &str = "daemons.yaml";
 const START_PATIENCE: Duration = Duration::from_secs(120);
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 const LOOK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// A free port for a server that is about to start. For a minute after a connection that this end has closed, the kernel
+/// gives the port to nobody who does not ask for it by number.
+pub fn reserve_port(host: IpAddr) -> std::io::Result<SocketAddr> {
+    let listener = TcpListener::bind((host, 0))?;
+    let _other_end = TcpStream::connect(listener.local_addr()?)?;
+    drop(listener.accept()?);
+    listener.local_addr()
+}
 
 /// One process of it, which ends when this is dropped.
 pub struct Daemon {
@@ -98,8 +107,8 @@ pub struct Cluster {
     supervisors: usize,
     /// The file that clients pass as `--config`.
     pub config: PathBuf,
-    /// Its address, and its token.
-    pub dashboard: (SocketAddr, String),
+    /// The line that has its link.
+    pub dashboard: String,
     _lock: File,
 }
 
@@ -121,12 +130,12 @@ impl Cluster {
             daemons: Vec::new(),
             supervisors: 0,
             config: folder.join("gale.yaml"),
-            dashboard: ((Ipv4Addr::LOCALHOST, 0).into(), String::new()),
+            dashboard: String::new(),
             _lock,
         };
-        _ = fs::remove_file(&cluster.config);
-        let free = [(); 3].map(|()| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
-        let [zookeeper, nimbus, ui] = free.map(|listener| listener?.local_addr());
+        let ui_log = folder.join("ui.log");
+        _ = (fs::remove_file(&cluster.config), fs::remove_file(&ui_log));
+        let [zookeeper, nimbus, ui] = [(); 3].map(|()| reserve_port(Ipv4Addr::LOCALHOST.into()));
         if !conf.contains_key("storm.zookeeper.servers") {
             let (address, data) = (zookeeper?, folder.join("zookeeper"));
             // The sessions of the last run would hold this one up until they expire.
@@ -138,7 +147,7 @@ impl Cluster {
             ]);
         }
         conf.entry("gale.nimbus.port").or_insert(nimbus?.port().into());
-        let ui = conf.entry("ui.port").or_insert(ui?.port().into()).as_u64().unwrap_or_default() as u16;
+        conf.entry("ui.port").or_insert(ui?.port().into());
         if !conf.contains_key("gale.tls.dir") {
             conf.entry("gale.token.file").or_insert(json!(folder.join("token")));
         }
@@ -168,10 +177,12 @@ impl Cluster {
             cluster.supervisors += usize::from(verb == "supervisor");
         }
         let (client, start) = (Client::new(&settings)?.impatient(), Instant::now());
-        cluster.dashboard = ((Ipv4Addr::LOCALHOST, ui).into(), client.dashboard_token());
-        while !client.list().is_ok_and(|view| view.nodes.len() >= supervisors)
-            || TcpStream::connect(cluster.dashboard.0).is_err()
-        {
+        while cluster.dashboard.is_empty() || !client.list().is_ok_and(|view| view.nodes.len() >= supervisors) {
+            cluster.dashboard = fs::read_to_string(&ui_log)?
+                .split_inclusive('\n')
+                .find_map(|line| line.strip_suffix('\n').filter(|line| line.contains("?token=")))
+                .unwrap_or_default()
+                .to_owned();
             cluster.daemons.iter_mut().try_for_each(Daemon::check)?;
             anyhow::ensure!(
                 start.elapsed() < START_PATIENCE,

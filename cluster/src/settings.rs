@@ -262,6 +262,11 @@ impl Placement {
                 .iter()
                 .map(|component| fixed(component).unwrap_or(component.tasks_max()))
                 .collect(),
+            pending_min: components
+                .iter()
+                .filter_map(|it| Some(it.window.as_ref()?.pending_min(&topology.config)))
+                .max()
+                .unwrap_or(0),
             strategy: None,
             patience_secs: topology.config.message_timeout_secs,
             must_drain: true,

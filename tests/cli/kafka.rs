@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
+use gale_cluster::dev::reserve_port;
 use gale_test_support::{class_path, has_python};
 
 use crate::harness::{Folder, GALE, Running, component, signal};
@@ -19,8 +20,7 @@ struct Kafka {
 impl Kafka {
     fn new() -> Option<Self> {
         let (class_path, folder) = (class_path("tests/kafka")?, Folder::new());
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [address, controller] = listeners.map(|listener| listener.local_addr().unwrap().to_string());
+        let [address, controller] = [(); 2].map(|()| reserve_port([127, 0, 0, 1].into()).unwrap().to_string());
         let properties = format!(
             "process.roles=broker,controller\nnode.id=1\ncontroller.quorum.voters=1@{controller}
 listeners=PLAINTEXT://{address},CONTROLLER://{controller}\ncontroller.listener.names=CONTROLLER\nlog.dirs=data

@@ -2,7 +2,7 @@
 
 import { duration, h, short } from "./dom.js";
 
-const HEIGHT = 190;
+const [LOW, TALL] = [190, 340];
 const MARGIN = { left: 58, right: 14, top: 10, bottom: 26 };
 
 /**
@@ -21,21 +21,21 @@ function ticks(low, high, count) {
 
 /**
  * @typedef {(value: number) => number} Scale
- * @param {{title: string, width: number, from: number, to: number, top: number, xText: (x: number) => string, yText: (y: number) => string}} frame
+ * @param {{title: string, width: number, height?: number, from: number, to: number, top: number, xText: (x: number) => string, yText: (y: number) => string}} frame
  * @param {(x: Scale, y: Scale) => Child} draw
  */
-function plot({ title, width, from, to, top, xText, yText }, draw) {
+function plot({ title, width, height = LOW, from, to, top, xText, yText }, draw) {
   const ceiling = 1.08 * top || 1;
   /** @type {Scale} */
   const x = (value) => MARGIN.left + ((value - from) / (to - from)) * (width - MARGIN.left - MARGIN.right);
   /** @type {Scale} */
-  const y = (value) => HEIGHT - MARGIN.bottom - (value / ceiling) * (HEIGHT - MARGIN.top - MARGIN.bottom);
+  const y = (value) => height - MARGIN.bottom - (value / ceiling) * (height - MARGIN.top - MARGIN.bottom);
   const rows = ticks(0, ceiling, 4).map((value) => [
     h("line.grid", { x1: x(from), x2: x(to), y1: y(value), y2: y(value) }),
     h("text", { x: x(from) - 6, y: y(value) + 4, "text-anchor": "end" }, yText(value)),
   ]);
-  const columns = ticks(from, to, width / 110).map((value) => h("text", { x: x(value), y: HEIGHT - 8, "text-anchor": "middle" }, xText(value)));
-  return h("svg.chart", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": title }, rows, columns, draw(x, y));
+  const columns = ticks(from, to, width / 110).map((value) => h("text", { x: x(value), y: height - 8, "text-anchor": "middle" }, xText(value)));
+  return h("svg.chart", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title }, rows, columns, draw(x, y));
 }
 
 /**
@@ -74,7 +74,7 @@ export function overTime(title, points, keys, yText, width) {
 export function spectrum({ low, bin_width, counts, weights }, width) {
   const contents = (weights ?? counts).map((content) => Math.max(content, 0));
   const title = `${weights ? "Weighted candidates" : "Candidates"} per ${Number(bin_width.toPrecision(3))} MeV, by mass in MeV`;
-  const frame = { title, width, from: low, to: low + bin_width * Math.max(contents.length, 1), top: Math.max(0, ...contents), xText: String, yText: short };
+  const frame = { title, width, height: Math.min(TALL, 0.7 * width), from: low, to: low + bin_width * Math.max(contents.length, 1), top: Math.max(0, ...contents), xText: String, yText: short };
   const bars = plot(frame, (x, y) => {
     const steps = contents.map((content, bin) => `V${y(content).toFixed(1)}H${x(low + bin_width * (bin + 1)).toFixed(1)}`);
     return h("path.area", { d: `M${x(low)} ${y(0)}${steps.join("")}V${y(0)}Z` });

@@ -108,7 +108,7 @@ export function overview(topology, room) {
     h(
       "section.columns",
       {},
-      overTime("Spout tuples a second", topology.points, ["emitted", "acked", "failed"], short, width),
+      overTime("Spout tuples/s", topology.points, ["emitted", "acked", "failed"], short, width),
       overTime("From emit to ack", topology.points, ["latency_ms"], latency, width),
     ),
     h("div", {}, topology.results && selections(topology.results, width)),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use gale_cluster::protocol::{TopologyId, TopologyView};
-use gale_engine::{ComponentMetrics, Counts, Kind, Snapshot};
+use gale_engine::{ComponentMetrics, Counts, Kind, Snapshot, TaskId};
 use serde::Serialize;
 
 use crate::mean_millis;
@@ -31,20 +31,10 @@ pub(crate) struct Track {
     recent: VecDeque<(f64, Snapshot)>,
     /// For each component, at the last of those.
     totals: Vec<Counts>,
+    /// Each task as it was last seen.
+    tasks: BTreeMap<TaskId, Counts>,
     tiers: [VecDeque<(f64, Vec<Counts>)>; 2],
     pub points: VecDeque<Point>,
-}
-
-/// What a component has counted between two snapshots.
-pub(crate) fn growth(now: &ComponentMetrics, before: &ComponentMetrics) -> Counts {
-    now.counts.since(&before.counts).unwrap_or_else(|| {
-        let (mut sum, earlier) =
-            (Counts::default(), BTreeMap::from_iter(before.tasks.iter().map(|task| (task.id, task.counts))));
-        now.tasks.iter().for_each(|task| {
-            sum += earlier.get(&task.id).and_then(|earlier| task.counts.since(earlier)).unwrap_or(task.counts)
-        });
-        sum
-    })
 }
 
 /// The sum of the `counts` of the spouts.
@@ -60,15 +50,34 @@ pub(crate) fn of_spouts(metrics: &Snapshot, counts: &[Counts]) -> Counts {
 }
 
 impl Track {
-    fn growth_until(&self, metrics: &Snapshot) -> Vec<Counts> {
-        let grown = |(position, now): (usize, &ComponentMetrics)| {
-            self.recent.back().map_or(now.counts, |(_, last)| growth(now, &last.components[position]))
+    /// What a component has counted since the last sample. Its own totals serve unless a worker has restarted, or has
+    /// been missing from that sample.
+    fn growth(&self, now: &ComponentMetrics, before: &ComponentMetrics) -> Counts {
+        let known = now.tasks.iter().filter(|task| self.tasks.contains_key(&task.id)).count();
+        now.counts.since(&before.counts).filter(|_| known <= before.tasks.len()).unwrap_or_else(|| {
+            let mut sum = Counts::default();
+            for task in &now.tasks {
+                sum += self.tasks.get(&task.id).and_then(|earlier| task.counts.since(earlier)).unwrap_or(task.counts);
+            }
+            sum
+        })
+    }
+
+    fn growth_until(&self, time: f64, metrics: &Snapshot) -> Vec<Counts> {
+        let grown = |(position, now): (usize, &ComponentMetrics)| match self.recent.back() {
+            None => now.counts,
+            // It has been overtaken by a sample, and must not pass for a restart.
+            Some((last, _)) if time < *last => Counts::default(),
+            Some((_, last)) => self.growth(now, &last.components[position]),
         };
         metrics.components.iter().enumerate().map(grown).collect()
     }
 
     fn add(&mut self, time: f64, metrics: Snapshot) {
-        let grown = self.growth_until(&metrics);
+        let grown = self.growth_until(time, &metrics);
+        self.tasks.extend(
+            metrics.components.iter().flat_map(|component| &component.tasks).map(|task| (task.id, task.counts)),
+        );
         if let Some(seconds) = self.recent.back().map(|(last, _)| time - last).filter(|&seconds| seconds > 0.0) {
             let Counts { emitted, acked, failed, latency_seconds, .. } = of_spouts(&metrics, &grown);
             let latency_ms = (latency_seconds > 0.0).then(|| mean_millis(latency_seconds, acked));
@@ -90,10 +99,13 @@ impl Track {
 
     /// What each component has counted in the last so many `seconds`, and how many seconds that really covers.
     pub fn window(&self, view: &TopologyView, seconds: f64) -> (Vec<Counts>, f64) {
-        let mut counts = view.metrics.as_ref().map(|metrics| self.growth_until(metrics)).unwrap_or_default();
+        let mut counts =
+            view.metrics.as_ref().map(|metrics| self.growth_until(view.uptime_secs, metrics)).unwrap_or_default();
         counts.iter_mut().zip(&self.totals).for_each(|(counts, total)| *counts += *total);
-        let (start, samples) = (view.uptime_secs - seconds, self.tiers.iter().flatten());
-        let first = samples.filter(|(time, _)| start > 0.0 && *time >= start).min_by(|a, b| a.0.total_cmp(&b.0));
+        let (start, last) = (view.uptime_secs - seconds, self.recent.back().map(|(time, _)| (time, &self.totals)));
+        let samples =
+            self.tiers.iter().flatten().map(|(time, counts)| (time, counts)).chain(last).filter(|_| start > 0.0);
+        let first = samples.min_by(|a, b| (a.0 - start).abs().total_cmp(&(b.0 - start).abs()));
         let Some((time, before)) = first else { return (counts, view.uptime_secs) };
         (
             counts.iter().zip(before).map(|(now, before)| now.since(before).unwrap_or_default()).collect(),
@@ -157,6 +169,23 @@ mod tests {
                 tasks,
             }],
         }
+    }
+
+    #[test]
+    fn nothing_is_counted_twice_after_a_gap_or_in_a_late_view() {
+        let (mut track, mut partial) = (Track::default(), snapshot([101, 0]));
+        partial.components[0].tasks.pop();
+        [(100.0, snapshot([100, 100])), (101.0, partial), (102.0, snapshot([102, 102]))]
+            .into_iter()
+            .for_each(|(time, metrics)| track.add(time, metrics));
+        let emitted = |uptime_secs, each, window| {
+            let view = TopologyView { uptime_secs, metrics: Some(snapshot([each; 2])), ..TopologyView::default() };
+            track.window(&view, window).0[0].emitted
+        };
+        assert_eq!(
+            [emitted(101.5, 101, f64::INFINITY), emitted(103.0, 103, f64::INFINITY), emitted(5000.0, 102, 600.0)],
+            [204, 206, 0]
+        );
     }
 
     #[test]

@@ -21,6 +21,7 @@ const ERRORS_KEPT: usize = 50;
 struct Lines {
     text: VecDeque<u8>,
     errors: VecDeque<Logged>,
+    secrets: Vec<String>,
 }
 
 static LINES: Mutex<Option<Lines>> = Mutex::new(None);
@@ -30,15 +31,12 @@ pub struct Journal;
 
 impl Write for Journal {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        if let Some(Lines { text, errors }) = &mut *LINES.lock() {
-            text.extend(line);
+        if let Some(Lines { text, errors, secrets }) = &mut *LINES.lock() {
+            let line = gale_cluster::redact(&String::from_utf8_lossy(line), secrets);
+            text.extend(line.as_bytes());
             text.drain(..text.len().saturating_sub(LOG_BYTES));
             let millis = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-            errors.extend(Logged::message_of(&String::from_utf8_lossy(line)).map(|message| Logged {
-                millis,
-                node: String::new(),
-                message,
-            }));
+            errors.extend(Logged::message_of(&line).map(|message| Logged { millis, node: String::new(), message }));
             errors.drain(..errors.len().saturating_sub(ERRORS_KEPT));
         }
         std::io::stderr().write_all(line).map(|()| line.len())
@@ -54,7 +52,6 @@ pub struct Local {
     run: Handle,
     id: TopologyId,
     node: Node,
-    secrets: Vec<String>,
     state: Mutex<State>,
     is_killed: AtomicBool,
 }
@@ -70,7 +67,7 @@ struct State {
 impl Local {
     /// The `secrets` are hidden in its log.
     pub fn new(run: Handle, secrets: Vec<String>) -> Self {
-        LINES.lock().get_or_insert_default();
+        LINES.lock().get_or_insert_default().secrets = secrets;
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let node = Node {
             workers: 1,
@@ -78,7 +75,7 @@ impl Local {
         };
         let state =
             Mutex::new(State { outline: Outline::of(run.topology()), status: "ACTIVE", results: None, ended: None });
-        Self { run, id: fastrand::u64(..), node, secrets, state, is_killed: false.into() }
+        Self { run, id: fastrand::u64(..), node, state, is_killed: false.into() }
     }
 
     /// Whether it has been asked to end. How it does is up to whoever has started it.
@@ -134,16 +131,13 @@ impl Control for Local {
     fn describe(&self, id: TopologyId, with_logs: bool) -> Result<TopologyView> {
         let (mut metrics, state, lines) = (self.run.snapshot(), self.state.lock(), LINES.lock());
         metrics.seconds = state.ended.unwrap_or(metrics.seconds);
-        let (hide, name) = (|text: &str| gale_cluster::redact(text, &self.secrets), &self.node.name);
-        let errors = lines.iter().flat_map(|lines| &lines.errors).map(|error| Logged {
-            node: name.clone(),
-            message: hide(&error.message),
-            ..*error
-        });
+        let name = &self.node.name;
+        let errors =
+            lines.iter().flat_map(|lines| &lines.errors).map(|error| Logged { node: name.clone(), ..error.clone() });
         let log = lines
             .as_ref()
             .filter(|_| with_logs)
-            .map(|lines| hide(&String::from_utf8_lossy(&Vec::from_iter(lines.text.iter().copied()))));
+            .map(|lines| String::from_utf8_lossy(&Vec::from_iter(lines.text.iter().copied())).into_owned());
         let worker = WorkerView {
             member: Member {
                 id: 1,

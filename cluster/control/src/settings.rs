@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    /// Any other than loopback serves only what is open to all.
+    /// Loopback, or all addresses. The others serve only what is open to all.
     #[serde(rename = "ui.host")]
     pub host: IpAddr,
     /// With 0 it takes any.

@@ -76,6 +76,8 @@ pub struct Spec {
     pub executors: Vec<Option<usize>>,
     /// For each component: the most executors that it can have.
     pub executors_max: Vec<usize>,
+    /// The fewest pending trees with which its windows fill.
+    pub pending_min: u64,
     /// If not the cluster's.
     pub strategy: Option<Strategy>,
     /// How long a kill or a rebalance waits for its tuples, unless it says otherwise.

@@ -70,6 +70,7 @@ fn spec(id: u64, rng: &mut Rng) -> Box<Spec> {
         demand: Demand { parts: ["spout", "relay", "sink"].map(part).into(), workers: None, threads: None },
         executors: vec![None; 3],
         executors_max: vec![100; 3],
+        pending_min: 0,
         strategy: None,
         patience_secs: 3.0,
         outline: Default::default(),

@@ -82,7 +82,8 @@ pub(crate) fn forward(task: &Arc<Task>, shared: &Arc<Shared>) {
     let (Some(remote), host, capacity) = (&shared.remote, task.host.load(SeqCst), shared.capacity(task)) else {
         return;
     };
-    let has_room = || task.window.inputs.lock().iter().all(|&(bytes, _)| bytes < capacity.bytes + BURST_BYTES);
+    let has_room =
+        || task.window.inputs.lock().iter().all(|&(bytes, _)| bytes < capacity.bytes.saturating_add(BURST_BYTES));
     while let Some(message) =
         (host != NOWHERE && host != super::HERE && has_room()).then(|| task.mailbox.pop()).flatten()
     {

@@ -73,9 +73,16 @@ impl WindowSpec {
         Self { event_time: Some(event_time), ..self }
     }
 
+    /// The fewest pending trees with which it fills.
+    pub fn pending_min(&self, config: &Config) -> u64 {
+        let tuples =
+            [self.length, self.slide].map(|extent| if let Extent::Tuples(tuples) = extent { tuples } else { 0 });
+        if config.ackers == Some(0) { 0 } else { tuples.iter().sum() }
+    }
+
     /// Tuples are acked only when they leave the window, which the timeout and the pending cap must allow.
     pub(super) fn check(&self, config: &Config) -> Result<(), String> {
-        let (mut tuples, mut duration) = (0u64, 0u64);
+        let mut duration = 0;
         for extent in [self.length, self.slide] {
             match extent {
                 Extent::Tuples(1..=0xffff_ffff_ffff) | Extent::Millis(1..=0xffff_ffff_ffff) => {}
@@ -85,20 +92,20 @@ impl WindowSpec {
                     ));
                 }
             }
-            match extent {
-                Extent::Tuples(more) => tuples += more,
-                Extent::Millis(more) => duration += more,
+            if let Extent::Millis(more) = extent {
+                duration += more;
             }
         }
         if self.event_time.as_ref().is_some_and(|events| events.watermark_millis == 0) {
             return Err("its watermark would move every 0 ms; give at least 1".to_owned());
         }
-        let (tracked, what) = (config.ackers != Some(0), "its window's length and slide together are");
+        let (tracked, tuples, what) =
+            (config.ackers != Some(0), self.pending_min(config), "its window's length and slide together are");
         match (config.message_timeout(), config.max_spout_pending) {
             (Some(timeout), _) if tracked && duration > millis(timeout) => {
                 Err(format!("{what} {duration} ms, so its tuples would time out; raise topology.message.timeout.secs"))
             }
-            (_, Some(cap)) if tracked && tuples > cap.get() as u64 => {
+            (_, Some(cap)) if tuples > cap.get() as u64 => {
                 Err(format!("{what} {tuples} tuples, so it would never fill; raise topology.max.spout.pending"))
             }
             _ => Ok(()),

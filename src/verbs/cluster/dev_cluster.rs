@@ -25,9 +25,9 @@ pub(crate) fn run(args: &Args, conf: Conf) -> anyhow::Result<()> {
     let folder = args.dir.as_deref().unwrap_or(temporary.path());
     let Some(cluster) = Cluster::start(folder, args.supervisors.into(), conf, &is_interrupted)? else { return Ok(()) };
     let (nodes, config) = (counted(args.supervisors.into(), "node"), cluster.config.display());
-    let link = gale_control::http::link(cluster.dashboard.0, &cluster.dashboard.1);
+    let dashboard = &cluster.dashboard;
     let advice = format!(
-        "A cluster of {nodes} is ready, until Ctrl-C. In another terminal:\n\n  export GALE_CONFIG={config}\n  gale submit wordcount\n\nThe dashboard is at {link}"
+        "A cluster of {nodes} is ready, until Ctrl-C. In another terminal:\n\n  export GALE_CONFIG={config}\n  gale submit wordcount\n\n{dashboard}"
     );
     terminal::print(&(), false, |()| advice)?;
     while !is_interrupted() {

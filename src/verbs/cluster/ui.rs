@@ -11,7 +11,7 @@ use crate::terminal;
 
 pub(crate) fn run(settings: &Settings) -> anyhow::Result<()> {
     let (client, is_interrupted) = (Client::new(&settings.cluster)?.impatient(), terminal::interruption()?);
-    let server = Server::bind(settings.control.clone(), client.dashboard_token(), false)?;
+    let server = Server::bind(settings.control.clone(), false)?;
     let link = server.link()?;
     server.start(Arc::new(client), settings.shown())?;
     terminal::print(&(), false, |()| format!("The dashboard is at {link}"))?;

@@ -1,9 +1,9 @@
 //! A cluster whose processes a test can harm one by one.
 
-use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::net::{IpAddr, SocketAddr};
 use std::process::Command;
 
-use gale_cluster::dev::Daemon;
+use gale_cluster::dev::{Daemon, reserve_port};
 use gale_test_support::{eventually, has_zookeeper};
 use serde_json::{Value, json};
 
@@ -36,8 +36,7 @@ impl Rig {
     /// Without nodes. Any `host` but loopback gets TLS.
     pub fn at(host: IpAddr, folder: Folder, nimbuses: usize) -> Option<Self> {
         has_zookeeper()?;
-        let listeners = Vec::from_iter((0..=nimbuses).map(|_| TcpListener::bind((host, 0)).unwrap()));
-        let addresses = Vec::from_iter(listeners.into_iter().map(|listener| listener.local_addr().unwrap()));
+        let addresses = Vec::from_iter((0..=nimbuses).map(|_| reserve_port(host).unwrap()));
         let mut config = json!({
             "storm.zookeeper.servers": [addresses[0]], "storm.zookeeper.session.timeout": TIMEOUT_MILLIS, "nimbus.seeds": addresses[1..],
             "gale.token.file": "tls/token", "gale.bind.address": host, "supervisor.cpu.capacity": 100, "gale.node.speed": 1,

@@ -72,8 +72,7 @@ fn serves_storms_api(served: &Served) {
 
     served.folder.write("metrics.txt", served.with("GET /metrics", &served.headers(), "").1);
     if let Some(samples) = python("read_prometheus.py", "prometheus_client", &[&served.folder.path("metrics.txt")]) {
-        let wanted =
-            json!(["gale_tuples_executed_total", "counter", {"topology": "lines", "component": MARKUP}, 1000]);
+        let wanted = json!(["gale_tuples_executed_total", "counter", {"topology": "lines", "component": MARKUP}, 1000]);
         assert!(serde_json::from_str::<Vec<Value>>(&samples).unwrap().contains(&wanted), "{samples}");
     }
 
@@ -116,6 +115,8 @@ fn a_cluster_serves_storms_api() {
         );
         eventually(|| served.get(path)["workersTotal"] == workers && served.get(path)["status"] == "ACTIVE");
     }
+    served.call("POST /api/gale/topology/throughput-vs-latency/knob", r#"{"threads": 1}"#);
+    eventually(|| served.call("GET /api/gale/topology/throughput-vs-latency", "")["workers"][0]["threads"] == 1);
 }
 
 #[test]

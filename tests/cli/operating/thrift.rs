@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
+use gale_cluster::dev::reserve_port;
 use gale_test_support::{eventually, has_namespaces, has_python, python, root};
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ use crate::harness::{Folder, Running};
 /// A cluster, and its port for Thrift.
 fn cluster(folder: Folder, more: &[&str]) -> Option<(Served, u16)> {
     has_python("streamparse")?;
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = reserve_port([127, 0, 0, 1].into()).unwrap().port();
     Served::cluster(folder, &[&["-c", &format!("nimbus.thrift.port={port}")], more].concat()).zip(Some(port))
 }
 
@@ -37,14 +38,16 @@ fn streamparse_submits_lists_shows_and_kills_a_word_count() {
     let sentences = Vec::from_iter((0..300).map(|line| Vec::from_iter((0..6).map(|position| word(line, position)))));
     folder.write("input.txt", String::from_iter(sentences.iter().map(|words| words.join(" ") + "\n")));
     let config = json!({
-        "serializer": "json", "topology_specs": project.join("topologies"),
+        "serializer": "json", "topology_specs": "topologies/",
         "envs": {"dev": {
             "nimbus": format!("127.0.0.1:{port}"), "ui.port": served.address.port(), "use_ssh_for_nimbus": false, "use_virtualenv": false,
             "options": {"words.input": folder.path("input.txt"), "words.output": folder.path("counts.txt")},
         }},
     });
     folder.write("config.json", config.to_string());
-    folder.write("src/words.py", std::fs::read(project.join("src/words.py")).unwrap());
+    for file in ["src/words.py", "topologies/wordcount.py"] {
+        folder.write(file, std::fs::read(project.join(file)).unwrap());
+    }
     folder.write("resources/words.py", folder.read("src/words.py"));
     assert!(folder.command("python3", &["-m", "zipfile", "-c", "words.jar", "resources"]).status().unwrap().success());
     // `sparse stats` asks Leiningen which Storm the user's project is built for, which has nothing to do with the cluster.
@@ -52,8 +55,12 @@ fn streamparse_submits_lists_shows_and_kills_a_word_count() {
     std::fs::set_permissions(folder.path("bin/lein"), PermissionsExt::from_mode(0o755)).unwrap();
     let sparse = |arguments: &[&str]| {
         let path = format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap());
-        let mut sparse =
-            Running::start(folder.command("sparse", arguments).env("PATH", path).envs([("PYTHONDONTWRITEBYTECODE", "1"), ("LEIN_ROOT", "1")]));
+        let mut sparse = Running::start(
+            folder
+                .command("sparse", arguments)
+                .env("PATH", path)
+                .envs([("PYTHONDONTWRITEBYTECODE", "1"), ("LEIN_ROOT", "1")]),
+        );
         assert!(sparse.wait().success(), "{arguments:?}");
         sparse.output().replace(' ', "")
     };
@@ -70,9 +77,9 @@ fn streamparse_submits_lists_shows_and_kills_a_word_count() {
     assert_eq!((lines.len(), BTreeMap::from_iter(counted)), (1800, expected));
 
     for (arguments, words) in [
-        (&["list"][..], "|ACTIVE|"),
+        (&["list"][..], "|5|5|2|"),
         (&["stats"], "|node2|"),
-        (&["stats", "-n", "wordcount"], "|split|2|2|1,800|1,800|"),
+        (&["stats", "-n", "wordcount"], "|split|2|2|1800|1800|"),
         (&["stats", "-n", "wordcount", "-c", "count"], "|split|default|"),
         (&["stats", "-n", "wordcount", "-c", "sentences"], "|default|300|300|"),
     ] {
@@ -135,7 +142,8 @@ fn the_other_calls_work_and_bad_ones_harm_nothing() {
 #[test]
 fn thrift_is_for_allowed_users_only() {
     // Whoever can make namespaces can take another user's id too.
-    let Some((served, port)) = has_namespaces().and_then(|()| cluster(Folder::new(), &["-c", r#"nimbus.users=["4001"]"#]))
+    let Some((served, port)) =
+        has_namespaces().and_then(|()| cluster(Folder::new(), &["-c", r#"nimbus.users=["4001"]"#]))
     else {
         return;
     };

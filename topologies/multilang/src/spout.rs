@@ -14,7 +14,7 @@ use crate::pace::Pace;
 
 /// Storm waits for each answer before its next command. Python's libraries take one command at a time anyway, so they
 /// can be sent many. JavaScript's would run them at once.
-const PYTHON_PIPELINE: usize = 32;
+const PYTHON_PIPELINE: usize = 128;
 /// If a spout begins to sleep, its acks wait behind the calls that it has been sent. So each takes this many that emitted.
 const STREAK_PER_CALL: usize = 512;
 /// The work that waits in its pipe.

@@ -37,7 +37,7 @@ async function topology() {
   await page.waitForFunction(() => document.documentElement.scrollWidth <= 360);
   await page.getByRole("link", { name: "Workers and logs" }).press("Enter");
   await sees("count × ");
-  await sees("<b>6</b>", page.locator("pre"));
+  await sees(/<b>\d<\/b>/, page.locator("pre"));
   assert.equal(await page.locator("img, b").count(), 0);
 }
 

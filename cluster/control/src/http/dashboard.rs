@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{App, blocking};
-use crate::history::{Track, growth};
+use crate::history::Track;
 use crate::{Error, Result, find, mean_millis, storm_id};
 
 macro_rules! files {
@@ -96,7 +96,7 @@ struct Activity {
 impl Activity {
     fn new(now: &ComponentMetrics, before: &ComponentMetrics, seconds: f64) -> Self {
         let (Counts { emitted, executed, acked, failed, busy_seconds, wait_seconds, latency_seconds, .. }, executors) =
-            (growth(now, before), now.parallelism.max(1) as f64);
+            (now.counts.since(&before.counts).unwrap_or_default(), now.parallelism.max(1) as f64);
         let (tuples, timed, time) = if now.kind == Kind::Spout {
             (emitted, acked, latency_seconds)
         } else {

@@ -5,7 +5,7 @@ mod guard;
 mod prometheus;
 mod storm;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -27,7 +27,7 @@ use crate::{Control, Error, Settings};
 const BODY_BYTES_MAX: usize = 64 << 10;
 const HEAD_BYTES_MAX: usize = 32 << 10;
 const CONNECTIONS_MAX: usize = 256;
-/// A request must have arrived within this long, and a connection that is idle for as long is closed.
+/// A connection has one request, and this long for each of its head, its handling and its answer.
 const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What the handlers share.
@@ -77,12 +77,18 @@ pub struct Server {
 
 impl Server {
     /// If it `may_move`, it takes another port when its own is in use.
-    pub fn bind(settings: Settings, token: String, may_move: bool) -> anyhow::Result<Self> {
+    pub fn bind(settings: Settings, may_move: bool) -> anyhow::Result<Self> {
         let Settings { host, port, opens_reads, .. } = settings;
         ensure!(
             host.is_loopback() || opens_reads,
             "ui.host is {host}, where the token would cross the network as plain text; use an SSH tunnel, or set gale.ui.open.reads to serve only monitoring tools there"
         );
+        ensure!(
+            host.is_loopback() || host.is_unspecified(),
+            "ui.host is {host}, which leaves out loopback, where the dashboard is served; use 0.0.0.0"
+        );
+        // An open page keeps sending its token to whoever has the port next, so none outlasts its server.
+        let token = gale_cluster::new_token()?;
         let listener = TcpListener::bind((host, port))
             .or_else(|error| if may_move { TcpListener::bind((host, 0)) } else { Err(error) });
         Ok(Self { listener: listener.with_context(|| format!("port {port} (ui.port sets another)"))?, settings, token })
@@ -90,15 +96,25 @@ impl Server {
 
     /// The address of the dashboard, with the token.
     pub fn link(&self) -> std::io::Result<String> {
-        Ok(link(self.listener.local_addr()?, &self.token))
+        let mut address = self.listener.local_addr()?;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        Ok(format!("http://{address}/?token={}", self.token))
     }
 
     /// Serves on threads of its own, for as long as the process lives. `configuration` must have no secrets.
     pub fn start(self, control: Arc<dyn Control>, configuration: serde_json::Value) -> std::io::Result<()> {
         let Self { listener, settings, token } = self;
         let app = Arc::new(App { control, settings, token, configuration, history: Mutex::default() });
-        let (runtime, sampled) =
-            (tokio::runtime::Builder::new_current_thread().max_blocking_threads(8).enable_all().build()?, app.clone());
+        let (runtime, sampled) = (
+            tokio::runtime::Builder::new_current_thread()
+                .max_blocking_threads(8)
+                .thread_name("gale-http")
+                .enable_all()
+                .build()?,
+            app.clone(),
+        );
         listener.set_nonblocking(true)?;
         std::thread::Builder::new().name("gale-sampler".into()).spawn(move || sample(&sampled))?;
         std::thread::Builder::new()
@@ -106,14 +122,6 @@ impl Server {
             .spawn(move || runtime.block_on(serve(listener, app)))
             .map(drop)
     }
-}
-
-/// The address of a dashboard, with its token.
-pub fn link(mut address: SocketAddr, token: &str) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
-    }
-    format!("http://{address}/?token={token}")
 }
 
 /// Workers report on the second, so this looks half way between.
@@ -149,8 +157,10 @@ async fn serve(listener: TcpListener, app: Arc<App>) -> std::io::Result<()> {
         };
         let (service, mut server) =
             (TowerToHyperService::new(routes.clone().layer(Extension(peer))), http1::Builder::new());
-        server.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_BYTES_MAX);
-        tokio::spawn(async move { (server.serve_connection(TokioIo::new(socket), service).await, seat) });
+        server.keep_alive(false).timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_BYTES_MAX);
+        tokio::spawn(async move {
+            (tokio::time::timeout(3 * PATIENCE, server.serve_connection(TokioIo::new(socket), service)).await, seat)
+        });
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Context;
 use gale_cluster::protocol::Request;
@@ -124,7 +125,9 @@ fn submit(server: &Server, arguments: &Value, user: &str) -> Result<(), Exceptio
         return Err(Exception(Throws::AlreadyAlive, format!("{name} is running already; kill it first")));
     }
     let submit = || {
-        let (folder, flux) = (tempfile::tempdir()?, submission::flux(&name, &arguments[3], &arguments[4])?);
+        // Its settings may have secrets.
+        let folder = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir()?;
+        let flux = submission::flux(&name, &arguments[3], &arguments[4])?;
         submission::unpack(&server.uploads.with(&arguments[2], user, |jar| Ok(jar.reopen()?))?, folder.path())?;
         let file = folder.path().join("topology.yaml");
         // Flux would take a dollar sign for the start of a placeholder.

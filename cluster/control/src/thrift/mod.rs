@@ -19,6 +19,7 @@ use thrift::protocol::{
 };
 use thrift::transport::TFramedWriteTransport;
 use thrift::{ApplicationError, ApplicationErrorKind, TConfiguration};
+use tokio::sync::Semaphore;
 
 use self::calls::{Exception, Throws, Uploads};
 use self::value::{Value, fields, text};
@@ -26,10 +27,9 @@ use crate::{Control, Settings};
 
 /// Storm's own limit is 1 MiB.
 const FRAME_BYTES_MAX: usize = 4 << 20;
-const CONNECTIONS_MAX: usize = 64;
-/// How long a connection may be silent. One that will be refused gets less, so that it cannot keep others out.
-const PATIENCE: Duration = Duration::from_secs(600);
-const STRANGERS_PATIENCE: Duration = Duration::from_secs(1);
+/// The most connections, and how long each may be silent. Strangers are only told that they are refused, and cannot keep others out.
+const FOR_USERS: (usize, Duration) = (64, Duration::from_secs(600));
+const FOR_STRANGERS: (usize, Duration) = (4, Duration::from_secs(1));
 
 /// A topology that has come, as a Flux file with its `resources/` beside it.
 pub struct Submission<'a> {
@@ -67,13 +67,17 @@ pub fn start(
     let server = Arc::new(Server { control, submit, configuration, port, users, uploads: Uploads::default() });
     tracing::info!("Thrift listens on port {port} of loopback");
     let accept = move || {
+        let rooms = [FOR_USERS, FOR_STRANGERS].map(|(seats, patience)| (Arc::new(Semaphore::new(seats)), patience));
         for connection in listener.incoming() {
-            match connection {
-                Ok(connection) if Arc::strong_count(&server) <= CONNECTIONS_MAX => {
-                    let server = server.clone();
-                    _ = std::thread::Builder::new().name("gale-thrift".into()).spawn(move || server.serve(&connection));
-                }
-                _ => std::thread::sleep(Duration::from_millis(10)),
+            let Ok(connection) = connection.inspect_err(|_| std::thread::sleep(Duration::from_millis(100))) else {
+                continue;
+            };
+            let (user, server) = (server.admit(&connection), server.clone());
+            let (seats, patience) = rooms[usize::from(user.is_err())].clone();
+            if let Ok(seat) = seats.try_acquire_owned() {
+                _ = std::thread::Builder::new()
+                    .name("gale-thrift".into())
+                    .spawn(move || (server.serve(&connection, user, patience), seat).0);
             }
         }
     };
@@ -94,9 +98,8 @@ impl Server {
         }
     }
 
-    fn serve(&self, connection: &TcpStream) -> thrift::Result<()> {
-        let (user, mut reader) = (self.admit(connection), BufReader::new(connection));
-        let patience = Some(if user.is_ok() { PATIENCE } else { STRANGERS_PATIENCE });
+    fn serve(&self, connection: &TcpStream, user: Result<String, String>, patience: Duration) -> thrift::Result<()> {
+        let (mut reader, patience) = (BufReader::new(connection), Some(patience));
         connection.set_read_timeout(patience).and(connection.set_write_timeout(patience))?;
         let mut output = TBinaryOutputProtocol::new(TFramedWriteTransport::new(connection), true);
         loop {

@@ -77,6 +77,7 @@ pub(super) fn flux(name: &str, settings: &Value, topology: &Value) -> anyhow::Re
     let mut config = conf(settings)?;
     // These would have nimbus use its own rights for something else than running the topology.
     config.retain(|key, _| !gale_cluster::Settings::is_of_installation(key));
+    config.remove("topology.name");
     Ok(json!({
         "name": name, "config": config, "spouts": all(1, "spouts.FluxShellSpout")?, "bolts": all(2, "bolts.FluxShellBolt")?,
         "streams": streams.collect::<anyhow::Result<Vec<_>>>()?,

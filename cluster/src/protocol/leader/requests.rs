@@ -112,6 +112,10 @@ impl Leader {
         let mut spec = self.running(id)?.record.spec.clone();
         spec.demand.workers = workers.or(spec.demand.workers);
         executors.iter().try_for_each(|(component, count)| spec.resize(component, *count))?;
+        self.replace(id, spec, wait_secs)
+    }
+
+    fn replace(&mut self, id: TopologyId, spec: Spec, wait_secs: Option<f64>) -> Result<(), String> {
         // A leader that has not heard all nodes yet cannot tell.
         let plan = self.awaited.0.is_empty().then(|| self.plan(id, &spec, true, false)).transpose();
         let plan = plan.map_err(|cause| format!("nothing has changed, since it would not fit: {cause}"))?;
@@ -129,14 +133,15 @@ impl Leader {
         let mut spec = self.running(id)?.record.spec.clone();
         spec.outline.config.apply(knob);
         spec.outline.config.validate().map_err(|error| error.to_string())?;
-        spec.demand.threads = spec.outline.config.threads.map(usize::from);
-        let (now, course) = (self.now, self.running(id)?);
-        // Threads are given out with the tasks, whose number may depend on them.
-        if spec.demand != course.record.spec.demand && course.record.moves_within.is_none() {
-            (course.record.moves_within, course.since) = (Some(spec.patience_secs), now);
+        if spec.outline.config.max_spout_pending.is_some_and(|cap| (cap.get() as u64) < spec.pending_min) {
+            return Err(format!("a window would never fill; give at least {}", spec.pending_min));
         }
-        course.edit().spec = spec;
-        Ok(())
+        let threads = spec.outline.config.threads.map(usize::from);
+        // Threads are given out with the tasks, whose number may depend on them.
+        if std::mem::replace(&mut spec.demand.threads, threads) != threads {
+            return self.replace(id, spec, None);
+        }
+        self.running(id).map(|course| course.edit().spec = spec)
     }
 
     fn drain(&mut self, node: String, is_drained: bool) -> Result<(), String> {

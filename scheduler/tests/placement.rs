@@ -108,6 +108,14 @@ fn only_a_heavy_edge_keeps_its_ends_together() {
 }
 
 #[test]
+fn a_chain_of_single_tasks_is_cut_as_seldom_as_an_even_load_allows() {
+    let link =
+        |at: usize| Part { inputs: Vec::from_iter(at.checked_sub(1).zip(Some(false))), ..fixed(&at.to_string(), 1) };
+    let placed = tasks(Strategy::Slots, &demand((0..6).map(link)), &nodes(3, 4, 2048.0));
+    assert_eq!(placed, [[1, 1, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 1, 1]]);
+}
+
+#[test]
 fn the_resource_aware_scheduler_packs_and_fits_whole_or_not_at_all() {
     let work = |count| demand(["a", "b"].map(|id| Part { cpu_percent: 50.0, ..fixed(id, count) }));
     assert_eq!(tasks(Strategy::ResourceAware, &work(3), &nodes(3, 2, 2048.0)), [[2, 2], [1, 1], [0, 0]]);

@@ -138,11 +138,14 @@ impl Packing<'_> {
     /// Tasks go where those that feed them heavily are. Returns the part that they followed.
     fn follow(&mut self, group: &mut Group) -> Option<usize> {
         let inputs = group.slot_type.is_none().then_some(&self.request.demand.parts[group.parts[0]].inputs)?;
-        let &(from, _) = inputs.iter().find(|&&(from, is_heavy)| is_heavy && !self.placed[from].is_empty())?;
+        let heavy = inputs.iter().find(|&&(from, is_heavy)| is_heavy && !self.placed[from].is_empty());
+        // Between two single tasks any grouping is local, which is worth having as long as the load stays even.
+        let single = || inputs.iter().find(|&&(from, _)| group.units == 1 && self.placed[from].len() == 1);
+        let &(from, is_heavy) = heavy.or_else(single)?;
         let (mut feeders, left) = (vec![0; self.floor.bins.len()], group.left);
         self.placed[from].iter().for_each(|&bin| feeders[bin] += 1);
         for (bin, feeders) in feeders.into_iter().enumerate() {
-            let has_threads = |own: &Bin, load| own.load + load <= 100.0 * own.threads as f64;
+            let has_threads = |own: &Bin, load| is_heavy && own.load + load <= 100.0 * own.threads as f64;
             while group.quota[bin] < (group.units * feeders / self.placed[from].len()).max(feeders.min(1))
                 && (has_threads(&self.floor.bins[bin], group.load) || !self.is_loaded(bin))
                 && self.take(group, bin)

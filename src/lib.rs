@@ -2,6 +2,7 @@
 
 mod attached;
 mod dashboard;
+mod energy;
 mod results;
 mod settings;
 mod shipping;
@@ -53,6 +54,8 @@ enum Verb {
     Generate(verbs::generate::Args),
     /// Run a Flux file or a built-in topology in this process, or with --cluster there
     Run(verbs::run::Args),
+    /// Meter any command: its watts, its Joules and its tuples per Joule
+    Energy(verbs::energy::Args),
     /// Be a multilang bolt in Apache Storm, which runs a selection on each file that it is sent
     Bolt(verbs::bolt::Args),
     #[command(flatten)]
@@ -100,6 +103,7 @@ fn run(cli: Cli, registry: engine::Registry) -> anyhow::Result<()> {
         Verb::Compare(args) => verbs::compare::run(args),
         Verb::Inspect(args) => verbs::inspect::run(args),
         Verb::Run(args) => verbs::run::run(args, conf, registry),
+        Verb::Energy(args) => verbs::energy::run(args, &settings()?),
         Verb::Bolt(args) => verbs::bolt::run(args, settings()?),
         Verb::Generate(args) => verbs::generate::run(args),
         Verb::Cluster(verb) => verb.run(conf, registry),

@@ -4,6 +4,7 @@ use gale_elpaco::{Destination, PreparedJob, SelectionSpec, Summary};
 
 use crate::attached::{self, Venue};
 use crate::dashboard::Dashboard;
+use crate::energy::Metering;
 use crate::terminal::{self, Progress};
 use crate::text;
 
@@ -14,6 +15,7 @@ pub(crate) struct Presentation {
     /// If it runs on a cluster.
     pub venue: Option<Venue>,
     pub dashboard: Dashboard,
+    pub metering: Metering,
 }
 
 /// The page, and then the plot of each selection.
@@ -40,6 +42,7 @@ impl Presentation {
             );
         }
         let mut progress = Progress::new("rows")?;
+        self.metering.begin_processing();
         let mut summary = attached::run_job(job, self.venue, &mut self.dashboard, |now| {
             if let Some(results) = now.results.filter(|_| now.total.is_none()) {
                 progress.say(&text::summary::one_line(results), self.json);
@@ -50,7 +53,12 @@ impl Presentation {
         drop(progress);
         write_report(&mut report, &summary)?;
         summary.outputs.extend(report.iter().map(|file| file.path.to_string_lossy().into_owned()));
-        terminal::print(&summary, self.json, text::summary::describe)?;
+        let (mut json, mut text) = (
+            serde_json::to_value(&summary)?,
+            if self.json { String::new() } else { text::summary::describe(&summary) },
+        );
+        self.metering.add_to(summary.tracks, &mut json, &mut text);
+        terminal::print(&json, self.json, |_| text)?;
         self.dashboard.linger(Some(&summary))
     }
 }

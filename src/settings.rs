@@ -26,6 +26,7 @@ pub(crate) struct Settings {
     pub cluster: gale_cluster::Settings,
     pub placement: gale_cluster::Placement,
     pub control: gale_control::Settings,
+    pub meters: crate::energy::Meters,
     given: Conf,
 }
 
@@ -115,8 +116,8 @@ impl Settings {
     pub fn new(conf: &Conf, flux: Option<&Flux>, is_for_cluster: bool) -> anyhow::Result<Self> {
         let conf = conf.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         let mut reader = Reader { conf, flux, known: Vec::new() };
-        let (engine, select, cluster, control) =
-            (reader.section()?, reader.section()?, reader.section()?, reader.section()?);
+        let (engine, select, cluster, control, meters) =
+            (reader.section()?, reader.section()?, reader.section()?, reader.section()?, reader.section()?);
         let (before, placement) = (reader.known.len(), reader.section()?);
         for key in reader.known[before..].iter().filter(|&key| !is_for_cluster && reader.conf.contains_key(key)) {
             tracing::warn!("{}", reader.error(key, format!("the setting {key} has no effect without a cluster")));
@@ -133,6 +134,7 @@ impl Settings {
             cluster,
             placement,
             control,
+            meters,
             given: reader.conf,
         })
     }

@@ -1,11 +1,17 @@
-//! What the machine has, and how fast it is.
+//! What the machine has, how fast it is, and what power it takes.
 //!
 //! Invariant: this crate knows no other of Gale's.
+
+mod meter;
+mod recorder;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use sysinfo::{MemoryRefreshKind, System};
+
+pub use self::meter::{Endpoint, Meter, MeterSpec, Reading, Source};
+pub use self::recorder::{Mark, Recorder, Recording};
 
 /// Long enough to span a few periods of a container's processor quota.
 const CALIBRATION: Duration = Duration::from_millis(300);

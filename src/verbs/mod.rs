@@ -4,6 +4,7 @@ pub(crate) mod bolt;
 pub(crate) mod cluster;
 pub(crate) mod compare;
 pub(crate) mod demo;
+pub(crate) mod energy;
 pub(crate) mod generate;
 pub(crate) mod inspect;
 pub(crate) mod merge;
@@ -159,7 +160,13 @@ impl OutputArgs {
             [self.out, self.skim, self.report.clone()].map(|path| path.map(|path| self.write.destination(path)));
         (
             Job { out, skim, report: self.report, ..Job::default() },
-            Presentation { json: self.json, report, venue: None, dashboard: Default::default() },
+            Presentation {
+                json: self.json,
+                report,
+                venue: None,
+                dashboard: Default::default(),
+                metering: Default::default(),
+            },
         )
     }
 }

@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use gale_elpaco::PreparedJob;
-use gale_engine::{Kind, Registry, Run, Snapshot, Topology};
+use gale_engine::{Counts, Kind, Registry, Run, Snapshot, Topology};
 use gale_flux::{Built, Conf};
 
 use crate::attached::{self, Venue};
 use crate::dashboard::Dashboard;
+use crate::energy::{EnergyArgs, Metering};
 use crate::shipping::{ProgramArgs, Shipment};
 use crate::terminal::{self, Progress};
 use crate::text;
@@ -38,6 +39,8 @@ pub(crate) struct Args {
     topology: TopologyArgs,
     #[command(flatten)]
     program: ProgramArgs,
+    #[command(flatten)]
+    energy: EnergyArgs,
 }
 
 pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
@@ -55,7 +58,8 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
         topology.components.iter().any(|it| it.kind == Kind::Bolt && (it.args == "-" || it.args["path"] == "-"));
     let name = topology.name.clone();
     let mut dashboard = Dashboard::open(args.ui, &settings, args.cluster, &secrets)?;
-    let (json, text, summary) = match built {
+    let (loaded, mut metering) = (Instant::now(), Metering::start(&args.energy, &settings.meters));
+    let (mut json, mut text, tuples, summary) = match built {
         Built::Plain(plain) => {
             let (topology, registry) = *plain;
             let snapshot = if args.cluster {
@@ -70,17 +74,26 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
                 };
                 run_on_cluster(shipment, args.duration)?
             } else {
-                run_plain(topology, &registry, args.duration, &mut dashboard)?
+                run_plain(topology, &registry, args.duration, &mut dashboard, &mut metering)?
             };
-            (serde_json::to_value(&snapshot)?, text::metrics::describe(&name, &snapshot), None)
+            (
+                serde_json::to_value(&snapshot)?,
+                text::metrics::describe(&name, &snapshot),
+                of_spouts(&snapshot, |counts| counts.emitted.saturating_sub(counts.failed)),
+                None,
+            )
         }
         Built::Job(job) => {
-            let summary = run_job(
+            metering.begin_processing();
+            let idle_seconds = loaded.elapsed().as_secs_f64();
+            let mut summary = run_job(
                 *job,
                 args.cluster.then_some(Venue { settings, per_thread, secrets, programs }),
                 args.duration,
                 &mut dashboard,
             )?;
+            // A job counts from when it was prepared.
+            summary.seconds -= idle_seconds;
             let snapshot = Snapshot { seconds: summary.seconds, components: summary.components.clone() };
             (
                 serde_json::to_value(&summary)?,
@@ -89,10 +102,12 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
                     text::summary::describe(&summary).trim_end(),
                     text::metrics::describe(&name, &snapshot)
                 ),
+                summary.tracks,
                 Some(summary),
             )
         }
     };
+    metering.add_to(tuples, &mut json, &mut text);
     if is_piped {
         eprintln!("{}", if args.json { json.to_string() } else { text.trim_end().to_owned() });
     } else {
@@ -102,7 +117,11 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
 }
 
 fn emitted(snapshot: &Snapshot) -> u64 {
-    snapshot.components.iter().filter(|component| component.kind == Kind::Spout).map(|spout| spout.counts.emitted).sum()
+    of_spouts(snapshot, |counts| counts.emitted)
+}
+
+fn of_spouts(snapshot: &Snapshot, count: fn(&Counts) -> u64) -> u64 {
+    snapshot.components.iter().filter(|component| component.kind == Kind::Spout).map(|spout| count(&spout.counts)).sum()
 }
 
 fn run_on_cluster(shipment: Shipment, duration: Option<Duration>) -> anyhow::Result<Snapshot> {
@@ -118,11 +137,13 @@ fn run_plain(
     registry: &Registry,
     duration: Option<Duration>,
     dashboard: &mut Dashboard,
+    metering: &mut Metering,
 ) -> anyhow::Result<Snapshot> {
     // Small batches gain nothing from huge pages, which would add half to a long run's memory. If refused, they stay.
     _ = rustix::thread::disable_transparent_huge_pages(true);
     let mut progress = Progress::new("tuples")?;
     let (mut run, started) = (Run::start(topology, registry)?, Instant::now());
+    metering.begin_processing();
     loop {
         let left = duration.map(|duration| duration.saturating_sub(started.elapsed()));
         if dashboard.show(&run, || None)

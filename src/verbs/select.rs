@@ -8,6 +8,7 @@ use gale_elpaco::{Job, Selections, Shard, Wiring};
 use super::{EngineArgs, InputArgs, OutputArgs};
 use crate::attached::Venue;
 use crate::dashboard::Dashboard;
+use crate::energy::{EnergyArgs, Metering};
 use crate::results::Presentation;
 use crate::settings::Settings;
 
@@ -49,6 +50,8 @@ pub(crate) struct Args {
     /// Serve a dashboard with the growing spectrum, Storm's REST API and Prometheus's endpoint
     #[arg(long)]
     ui: bool,
+    #[command(flatten)]
+    energy: EnergyArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -75,6 +78,7 @@ pub(crate) fn run(args: Args, conf: &gale_flux::Conf) -> anyhow::Result<()> {
         WiringArg::Paper => Wiring::Paper,
     };
     let job = Job { selections, inputs, watches, shard, checkpoint, wiring, ..job };
+    let metering = Metering::start(&args.energy, &settings.meters);
     let job = args.engine.configure(job, settings.clone()).prepare()?;
     let dashboard = Dashboard::open(args.ui, &settings, args.cluster, &[])?;
     let venue = args.cluster.then(|| Venue {
@@ -83,5 +87,5 @@ pub(crate) fn run(args: Args, conf: &gale_flux::Conf) -> anyhow::Result<()> {
         secrets: Vec::new(),
         programs: Vec::new(),
     });
-    Presentation { venue, dashboard, ..presentation }.run(job)
+    Presentation { venue, dashboard, metering, ..presentation }.run(job)
 }

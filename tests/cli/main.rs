@@ -5,6 +5,7 @@ mod bolt;
 mod children;
 mod cluster;
 mod connectors;
+mod energy;
 mod flux;
 mod formats;
 mod harness;

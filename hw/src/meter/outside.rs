@@ -1,0 +1,82 @@
+//! Meters outside the machine, which are asked over HTTP or through a program.
+
+use std::io::{Read, Seek};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde_json::Value;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use wait_timeout::ChildExt;
+
+use super::{Endpoint, Meter, watts};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+const ANSWER_BYTES_MAX: u64 = 1 << 20;
+
+/// The usual `path` is for a URL that has none, and the usual `pointers` for an endpoint that has none.
+pub(super) fn http(endpoint: &Endpoint, path: &str, pointers: &[&str]) -> anyhow::Result<Box<dyn Meter>> {
+    // A URL may have a password, so no message has it.
+    let uri: ureq::http::Uri = endpoint.url.parse().context("its url")?;
+    let host = uri
+        .host()
+        .filter(|_| uri.scheme().is_some())
+        .context("its url must start with http:// or https://")?
+        .to_owned();
+    let url = if uri.path() == "/" && uri.query().is_none() {
+        endpoint.url.trim_end_matches('/').to_owned() + path
+    } else {
+        endpoint.url.clone()
+    };
+    let pointers =
+        endpoint.pointer.clone().map_or_else(|| pointers.iter().map(|&it| it.to_owned()).collect(), |own| vec![own]);
+    ensure!(!pointers.is_empty(), "it needs a pointer to the watts in its JSON, such as /power");
+    let roots = match &endpoint.authority {
+        Some(file) => {
+            [Certificate::from_pem(&std::fs::read(file).with_context(|| file.display().to_string())?)?].into()
+        }
+        None => RootCerts::WebPki,
+    };
+    let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(PATIENCE));
+    let agent = config.tls_config(TlsConfig::builder().root_certs(roots).build()).build().new_agent();
+    let ask =
+        move || {
+            let answer = agent.get(&url).call()?.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec()?;
+            let json: Value = serde_json::from_slice(&answer).context("its answer is no JSON")?;
+            let number = pointers.iter().find_map(|pointer| json.pointer(pointer)?.as_f64());
+            watts(number.ok_or_else(|| {
+                anyhow!("its answer has no number at {}; give the right pointer", pointers.join(" or "))
+            })?)
+        };
+    Ok(Box::new(move || ask().with_context(|| host.clone())))
+}
+
+/// The first number that it prints is the watts.
+pub(super) fn command(words: &[String]) -> anyhow::Result<Box<dyn Meter>> {
+    let (program, arguments) =
+        words.split_first().map(|(first, rest)| (first.clone(), rest.to_vec())).context("its command is empty")?;
+    Ok(Box::new(move || {
+        let (mut output, mut text) = (tempfile::tempfile()?, String::new());
+        let mut child = Command::new(&program)
+            .args(&arguments)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .spawn()
+            .context(program.clone())?;
+        let Some(status) = child.wait_timeout(PATIENCE)? else {
+            child.kill().and_then(|()| child.wait())?;
+            bail!("{program} has not ended in {} s; have it print one reading and end", PATIENCE.as_secs())
+        };
+        ensure!(status.success(), "{program} ended with {status}");
+        output.rewind().and_then(|()| output.take(ANSWER_BYTES_MAX).read_to_string(&mut text))?;
+        let word = text
+            .split_whitespace()
+            .find(|word| word.trim_start_matches(['-', '.']).starts_with(|c: char| c.is_ascii_digit()))
+            .unwrap_or_default();
+        watts(
+            word.trim_end_matches('W')
+                .parse()
+                .map_err(|_| anyhow!("{program} printed {word:.40} where a number of watts such as 12.5 should be"))?,
+        )
+    }))
+}

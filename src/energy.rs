@@ -1,7 +1,7 @@
 //! `--energy`: meters a run, and gives the ELPACO paper's figures for it.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use gale_hw::{Mark, MeterSpec, Recorder, Recording};
 use serde::{Deserialize, Serialize};
@@ -80,7 +80,7 @@ pub(crate) struct Energy {
     source: String,
     scope: String,
     nodes: Vec<String>,
-    idle_watts: f64,
+    idle_watts: Option<f64>,
     #[serde(flatten)]
     pub whole: Figures,
     /// Without the start-up, if that leaves enough for a figure.
@@ -90,13 +90,10 @@ pub(crate) struct Energy {
 impl Energy {
     pub fn describe(&self) -> String {
         let Self { source, scope, nodes, idle_watts, whole, processing } = self;
+        let idle = idle_watts.map_or("unavailable".to_owned(), |watts| format!("{watts:.3} W"));
         let header = ["", "seconds", "watts", "Joules", "EDP, J s", "tuples/s", "tuples/J"].map(String::from).to_vec();
         let rows = [header, whole.row("whole run")].into_iter().chain(processing.iter().map(|it| it.row("processing")));
-        format!(
-            "Energy of {} by {source}, scope {scope}; idle, it takes {idle_watts:.3} W\n{}",
-            nodes.join(", "),
-            table(rows, 1)
-        )
+        format!("Energy of {} by {source}, scope {scope}; idle power {idle}\n{}", nodes.join(", "), table(rows, 1))
     }
 }
 
@@ -110,10 +107,10 @@ pub(crate) struct Session {
 impl Session {
     pub fn start(meters: &Meters, SysfsArgs { sysfs }: &SysfsArgs) -> anyhow::Result<Self> {
         let (mut recorder, is_interrupted) = (Recorder::start(&meters.all, sysfs)?, terminal::interruption()?);
-        let (idle, end) = (recorder.mark(), Instant::now() + recorder.span_min);
-        eprintln!("Measuring the idle power for {:.1} s.", recorder.span_min.as_secs_f64());
-        while Instant::now() < end && !is_interrupted() {
-            std::thread::sleep(Duration::from_millis(100));
+        let idle = recorder.mark();
+        eprintln!("Measuring the idle power.");
+        while !recorder.has_enough() && !is_interrupted() {
+            std::thread::sleep(Duration::from_millis(20));
         }
         Ok(Self { start: recorder.mark(), recorder, idle })
     }
@@ -122,13 +119,18 @@ impl Session {
     pub fn stop(self, end: Mark, whole: impl FnOnce((f64, f64)) -> Figures) -> anyhow::Result<(Energy, Recording)> {
         let (source, scope, recording) =
             (self.recorder.source.clone(), self.recorder.scope.clone(), self.recorder.stop());
-        let (whole, (_, idle_watts)) =
-            (whole(recording.between(self.start, end)?), recording.between(self.idle, self.start)?);
+        let whole = whole(recording.between(self.start, end)?);
+        let idle_watts = recording.between(self.idle, self.start).ok().map(|(_, watts)| watts);
         Ok((
             Energy { source, scope, nodes: Vec::from_iter(gale_hw::host_name()), idle_watts, whole, processing: None },
             recording,
         ))
     }
+}
+
+/// The tuples of a selection. One that has resumed has spent its energy on only a part of them, and so gets no rates.
+pub(crate) fn tracks(summary: &gale_elpaco::Summary) -> Option<u64> {
+    (summary.splits.reused == 0).then_some(summary.tracks)
 }
 
 /// Without `--energy` it does nothing. A meter's fault never costs a run its results.
@@ -158,9 +160,9 @@ impl Metering {
     }
 
     /// Ends it, and adds its figures to both forms of a run's results.
-    pub fn add_to(self, tuples: u64, json: &mut Value, text: &mut String) {
+    pub fn add_to(self, tuples: Option<u64>, json: &mut Value, text: &mut String) {
         let energy = self.session.and_then(|(mut session, processing)| {
-            let (end, figures) = (session.recorder.mark(), |span| Figures::new(span, Some(tuples)));
+            let (end, figures) = (session.recorder.mark(), |span| Figures::new(span, tuples));
             let (energy, recording) = or_say_why(session.stop(end, figures))?;
             Some(Energy { processing: recording.between(processing, end).ok().map(figures), ..energy })
         });

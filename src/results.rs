@@ -57,7 +57,7 @@ impl Presentation {
             serde_json::to_value(&summary)?,
             if self.json { String::new() } else { text::summary::describe(&summary) },
         );
-        self.metering.add_to(summary.tracks, &mut json, &mut text);
+        self.metering.add_to(crate::energy::tracks(&summary), &mut json, &mut text);
         terminal::print(&json, self.json, |_| text)?;
         self.dashboard.linger(Some(&summary))
     }

@@ -114,6 +114,11 @@ impl Reader<'_> {
 impl Settings {
     /// `conf` includes the settings of the Flux file, if there is one.
     pub fn new(conf: &Conf, flux: Option<&Flux>, is_for_cluster: bool) -> anyhow::Result<Self> {
+        // The usual message would repeat it, with any password.
+        anyhow::ensure!(
+            !conf.get("gale.meters").is_some_and(|meters| meters.is_string()),
+            "gale.meters must be a list; after -c, write it as JSON"
+        );
         let conf = conf.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         let mut reader = Reader { conf, flux, known: Vec::new() };
         let (engine, select, cluster, control, meters) =

@@ -1,7 +1,10 @@
 //! Reads meters while something runs, and gives the energy between two moments of it.
 
 use std::path::Path;
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -60,7 +63,7 @@ impl Tally {
 }
 
 /// Returns the tally at each mark.
-fn follow(Source { mut meter, interval, .. }: Source, marks: std::sync::mpsc::Receiver<()>) -> Vec<Tally> {
+fn follow(Source { mut meter, interval, .. }: Source, marks: Receiver<()>, fresh: &AtomicU32) -> Vec<Tally> {
     // What it has counted since it was opened belongs to no span.
     _ = meter.read();
     let (mut tally, mut at_marks, mut last) = (Tally::default(), Vec::new(), Instant::now());
@@ -75,10 +78,16 @@ fn follow(Source { mut meter, interval, .. }: Source, marks: std::sync::mpsc::Re
         match mark {
             Ok(()) => at_marks.push(tally.clone()),
             // Only these count as updates, since a meter has nothing new for one that comes between them.
-            Err(_) => (tally.updates, due) = (tally.updates + 1, (due + interval).max(now)),
+            Err(_) => {
+                (tally.updates, due) = (tally.updates + 1, (due + interval).max(now));
+                fresh.fetch_add(1, Relaxed);
+            }
         }
     }
 }
+
+/// Where a meter's marks go, its updates since the last of them, and its thread.
+type Follower = (Sender<()>, Arc<AtomicU32>, JoinHandle<Vec<Tally>>);
 
 /// A moment of a recording.
 #[derive(Debug, Clone, Copy)]
@@ -90,9 +99,7 @@ pub struct Recorder {
     pub source: String,
     /// What they cover.
     pub scope: String,
-    /// A time that is long enough for a figure.
-    pub span_min: Duration,
-    meters: Vec<(Sender<()>, JoinHandle<Vec<Tally>>)>,
+    meters: Vec<Follower>,
     marks: usize,
 }
 
@@ -102,7 +109,6 @@ impl Recorder {
         let distinct = specs.iter().enumerate().filter(|&(position, spec)| !specs[..position].contains(spec));
         let sources = distinct.map(|(_, spec)| spec.open(sysfs)).collect::<anyhow::Result<Vec<_>>>()?;
         let scope = sources.first().ok_or_else(|| anyhow!("gale.meters is empty"))?.scope.clone();
-        let span_min = sources.iter().map(|source| source.interval * (UPDATES_MIN + 2)).max().unwrap_or_default();
         let mut kinds = Vec::from_iter(sources.iter().map(|source| source.kind.clone()));
         kinds.dedup();
         for other in &sources {
@@ -113,13 +119,18 @@ impl Recorder {
             );
         }
         let start = |source| {
-            let (marks, received) = channel();
-            Ok((marks, std::thread::Builder::new().name("gale-meter".into()).spawn(|| follow(source, received))?))
+            let ((marks, received), fresh) = (channel(), Arc::<AtomicU32>::default());
+            Ok((
+                marks,
+                fresh.clone(),
+                std::thread::Builder::new()
+                    .name("gale-meter".into())
+                    .spawn(move || follow(source, received, &fresh))?,
+            ))
         };
         Ok(Self {
             source: kinds.join("+"),
             scope,
-            span_min,
             meters: sources.into_iter().map(start).collect::<anyhow::Result<_>>()?,
             marks: 0,
         })
@@ -127,14 +138,22 @@ impl Recorder {
 
     /// Has the meters read now, without waiting for them.
     pub fn mark(&mut self) -> Mark {
-        self.meters.iter().for_each(|(marks, _)| _ = marks.send(()));
+        for (marks, fresh, _) in &self.meters {
+            _ = marks.send(());
+            fresh.store(0, Relaxed);
+        }
         self.marks += 1;
         Mark(self.marks - 1, Instant::now())
     }
 
+    /// Whether the time since the last mark has the updates for a figure. One of them may have begun before the mark.
+    pub fn has_enough(&self) -> bool {
+        self.meters.iter().all(|(_, fresh, _)| fresh.load(Relaxed) > UPDATES_MIN)
+    }
+
     /// Waits for the meters to answer the last mark.
     pub fn stop(self) -> Recording {
-        let threads = Vec::from_iter(self.meters.into_iter().map(|(_, thread)| thread));
+        let threads = Vec::from_iter(self.meters.into_iter().map(|(.., thread)| thread));
         Recording(threads.into_iter().map(|thread| thread.join().expect("reading a meter does not panic")).collect())
     }
 }

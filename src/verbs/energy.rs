@@ -61,6 +61,7 @@ pub(crate) fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         let status =
             Command::new(&args.command[0]).args(&args.command[1..]).stdout(Stdio::from(std::io::stderr())).status();
         let status = status.with_context(|| name.to_string())?;
+        ensure!(!is_interrupted(), "it was interrupted, so there is no figure");
         ensure!(status.success(), "{name} ended with {status}, so there is no figure");
         Ok(())
     };
@@ -68,10 +69,10 @@ pub(crate) fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     let mut session = Session::start(&settings.meters, &args.sysfs).context("the energy is unavailable")?;
     let (started, mut groups) = (Instant::now(), Vec::new());
     // A group of runs is long enough for a figure of its own.
-    let (span_min, mut end) = (args.min_time.map(|_| session.recorder.span_min).unwrap_or_default(), session.start);
+    let mut end = session.start;
     while groups.is_empty() || started.elapsed() < args.min_time.unwrap_or_default() {
-        let (since, mut runs) = (Instant::now(), 0);
-        while runs == 0 || since.elapsed() < span_min {
+        let mut runs = 0;
+        while runs == 0 || (args.min_time.is_some() && !session.recorder.has_enough()) {
             runs += run_once().map(|()| 1)?;
         }
         groups.push((std::mem::replace(&mut end, session.recorder.mark()), end, runs));

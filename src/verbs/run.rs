@@ -79,7 +79,7 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
             (
                 serde_json::to_value(&snapshot)?,
                 text::metrics::describe(&name, &snapshot),
-                of_spouts(&snapshot, |counts| counts.emitted.saturating_sub(counts.failed)),
+                Some(of_spouts(&snapshot, |counts| counts.emitted.saturating_sub(counts.failed))),
                 None,
             )
         }
@@ -102,7 +102,7 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
                     text::summary::describe(&summary).trim_end(),
                     text::metrics::describe(&name, &snapshot)
                 ),
-                summary.tracks,
+                crate::energy::tracks(&summary),
                 Some(summary),
             )
         }

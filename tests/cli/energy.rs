@@ -178,6 +178,7 @@ fn a_boards_sensors_give_the_papers_figures() {
         (json!([monitor, command]), "scopes board and wall cannot be added"),
         (json!([{"type": "command", "command": ["echo", "12,5 W"]}]), "printed 12,5 where"),
         (json!([{"type": "command", "command": ["echo", "0"]}]), "reads 0 W"),
+        (json!([{"type": "command", "command": ["echo", "power=12.5 230 V"]}]), "printed power=12.5 where"),
         (json!([{"type": "command", "command": ["sleep", "600"]}]), "has not ended"),
     ] {
         is_unavailable(metered(&folder, meters, "10ms"), words);
@@ -215,6 +216,22 @@ fn a_selection_keeps_its_results_without_a_meter() {
 }
 
 #[test]
+fn a_meters_password_reaches_no_message_and_no_child() {
+    let folder = Folder::new();
+    folder.write("t.yaml", "name: t\nspouts: [{id: s, className: org.apache.storm.flux.wrappers.spouts.FluxShellSpout, constructorArgs: [[cat], [x]]}]");
+    for (meters, is_valid) in
+        [(r#"[{"type": "shelly", "url": "http://a:hunter2@plug"}]"#, true), ("[{url: http://a:hunter2@plug}]", false)]
+    {
+        let output = folder
+            .command(GALE, &["run", "t.yaml", "--dry-run", "--json", "-c", &format!("gale.meters={meters}")])
+            .output()
+            .unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success() == is_valid && !text.contains("hunter2"), "{text}");
+    }
+}
+
+#[test]
 fn any_command_is_repeated_and_metered() {
     let folder = sysfs(&[("class/hwmon/hwmon0/name", "ina226"), ("class/hwmon/hwmon0/power1_input", "4000000")]);
     folder.write("m.yaml", "gale.meters: [{type: hwmon, name: ina226}]");
@@ -222,7 +239,7 @@ fn any_command_is_repeated_and_metered() {
     let output = energy(&[
         "--json",
         "--warm",
-        "--min-time=10s",
+        "--min-time=12s",
         "--tuples=1000",
         "--",
         "sh",
@@ -236,7 +253,7 @@ fn any_command_is_repeated_and_metered() {
     assert_eq!(results["runs"], folder.lines("runs").len() - 1);
     assert!(
         seconds >= 0.1
-            && seconds * results["runs"].as_f64().unwrap() >= 10.0
+            && seconds * results["runs"].as_f64().unwrap() >= 11.9
             && results["joules_margin"].as_f64() > Some(0.0),
         "{results}"
     );

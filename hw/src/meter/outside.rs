@@ -1,13 +1,13 @@
 //! Meters outside the machine, which are asked over HTTP or through a program.
 
 use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
-use wait_timeout::ChildExt;
 
 use super::{Endpoint, Meter, watts};
 
@@ -51,28 +51,31 @@ pub(super) fn http(endpoint: &Endpoint, path: &str, pointers: &[&str]) -> anyhow
     Ok(Box::new(move || ask().with_context(|| host.clone())))
 }
 
-/// The first number that it prints is the watts.
+/// The first word that it prints with a digit in it is the watts.
 pub(super) fn command(words: &[String]) -> anyhow::Result<Box<dyn Meter>> {
     let (program, arguments) =
         words.split_first().map(|(first, rest)| (first.clone(), rest.to_vec())).context("its command is empty")?;
     Ok(Box::new(move || {
         let (mut output, mut text) = (tempfile::tempfile()?, String::new());
-        let mut child = Command::new(&program)
+        // In a group of its own, it outlasts the Ctrl-C that ends a run.
+        let child = Command::new(&program)
             .args(&arguments)
+            .process_group(0)
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
-            .spawn()
-            .context(program.clone())?;
-        let Some(status) = child.wait_timeout(PATIENCE)? else {
-            child.kill().and_then(|()| child.wait())?;
-            bail!("{program} has not ended in {} s; have it print one reading and end", PATIENCE.as_secs())
-        };
+            .spawn();
+        let (mut child, start) = (child.context(program.clone())?, Instant::now());
+        while child.try_wait()?.is_none() {
+            if start.elapsed() > PATIENCE {
+                child.kill().and_then(|()| child.wait())?;
+                bail!("{program} has not ended in {} s; have it print one reading and end", PATIENCE.as_secs())
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let status = child.wait()?;
         ensure!(status.success(), "{program} ended with {status}");
         output.rewind().and_then(|()| output.take(ANSWER_BYTES_MAX).read_to_string(&mut text))?;
-        let word = text
-            .split_whitespace()
-            .find(|word| word.trim_start_matches(['-', '.']).starts_with(|c: char| c.is_ascii_digit()))
-            .unwrap_or_default();
+        let word = text.split_whitespace().find(|word| word.contains(|c: char| c.is_ascii_digit())).unwrap_or_default();
         watts(
             word.trim_end_matches('W')
                 .parse()

@@ -147,7 +147,7 @@ fn a_dev_cluster_that_is_killed_leaves_nothing_either() {
     let mut cluster = folder.start(GALE, &["dev-cluster", "--dir", "dev"]);
     cluster.until(|| folder.path("dev/gale.yaml").exists());
     folder.text(&["submit", "throughput-vs-latency", "--config", "dev/gale.yaml"]);
-    assert_eq!(processes_of(&folder), 9);
+    assert_eq!(processes_of(&folder), 8);
     folder.refuses(&["dev-cluster", "--dir", "dev"], 1, &["another daemon is using it"]);
     drop(cluster);
     eventually(|| processes_of(&folder) == 0);

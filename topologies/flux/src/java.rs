@@ -89,7 +89,14 @@ impl Translator<'_> {
         window.map(|window| component.window(WindowSpec { event_time, ..window }));
         match shell {
             Some(shell) => {
-                let conf = self.conf.clone().into_iter().chain(conf).filter(|(_, value)| !value.is_null()).collect();
+                // A meter's address may have its password.
+                let conf = self
+                    .conf
+                    .clone()
+                    .into_iter()
+                    .chain(conf)
+                    .filter(|(key, value)| !value.is_null() && key != "gale.meters")
+                    .collect();
                 gale_multilang::Options::deserialize(&conf).map_err(|error| format!("its config: {error}"))?;
                 component.args(Shell { conf, ..shell });
             }

@@ -113,6 +113,9 @@ fn a_chain_of_single_tasks_is_cut_as_seldom_as_an_even_load_allows() {
         |at: usize| Part { inputs: Vec::from_iter(at.checked_sub(1).zip(Some(false))), ..fixed(&at.to_string(), 1) };
     let placed = tasks(Strategy::Slots, &demand((0..6).map(link)), &nodes(3, 4, 2048.0));
     assert_eq!(placed, [[1, 1, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0], [0, 0, 0, 0, 1, 1]]);
+    let mut nearly_alike = nodes(2, 4, 2048.0);
+    nearly_alike[0].speed *= 1.05;
+    assert_eq!(tasks(Strategy::Slots, &demand((0..2).map(link)), &nearly_alike), [[1, 0], [0, 1]]);
 }
 
 #[test]

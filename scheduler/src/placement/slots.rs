@@ -145,9 +145,12 @@ impl Packing<'_> {
         let (mut feeders, left) = (vec![0; self.floor.bins.len()], group.left);
         self.placed[from].iter().for_each(|&bin| feeders[bin] += 1);
         for (bin, feeders) in feeders.into_iter().enumerate() {
-            let has_threads = |own: &Bin, load| is_heavy && own.load + load <= 100.0 * own.threads as f64;
+            let has_threads = |own: &Bin, load| own.load + load <= 100.0 * own.threads as f64;
             while group.quota[bin] < (group.units * feeders / self.placed[from].len()).max(feeders.min(1))
-                && (has_threads(&self.floor.bins[bin], group.load) || !self.is_loaded(bin))
+                && match is_heavy {
+                    true => has_threads(&self.floor.bins[bin], group.load) || !self.is_loaded(bin),
+                    false => self.floor.bins[bin].load + group.load / 2.0 <= self.whole_load * self.shares[bin],
+                }
                 && self.take(group, bin)
             {}
         }

@@ -4,7 +4,20 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from bench import analysis, cluster, conformance, dashboard, energy, engine, main_job, multilang, prediction, tuning
+from bench import (
+    analysis,
+    cluster,
+    conformance,
+    dashboard,
+    energy,
+    engine,
+    forecast,
+    main_job,
+    multilang,
+    papers,
+    prediction,
+    tuning,
+)
 from bench.harness import Report
 
 SUITES: dict[str, Callable[[Report], None]] = {
@@ -36,6 +49,11 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "model": prediction.speed,
     "landscapes": tuning.landscapes,
     "tuning": tuning.live,
+    "autotune": tuning.load_steps,
+    "papers": papers.compare,
+    "forecast": forecast.accuracy,
+    "prevention": forecast.prevention,
+    "vigilance": forecast.cost,
 }
 
 

@@ -4,6 +4,7 @@ import json
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from bench.harness import BENCH, BINARIES, GALE, WORK, Command, Report, run
@@ -75,28 +76,46 @@ def record(command: Command) -> Profile:
 
 
 def rate(profile: Profile) -> float:
-    return float(sum(role["measured"]["throughput"] for role in profile["components"] if not role["inputs"]))
+    """That of the last component, since what a spout has emitted may only wait in a queue."""
+    return float(profile["components"][-1]["measured"]["throughput"])
+
+
+def errors_of(base: Profile, change: Change, truth: Profile) -> list[tuple[float, float]]:
+    """In percent, each with the true figure: that of the rate, and then of each component's utilisation."""
+    (path := WORK / "base.json").write_text(json.dumps(base))
+    predicted = json.loads(run([GALE, "predict", path, *change.model, "--json"]).output)
+    ours = [predicted["components"][-1]["throughput"], *(figures["utilisation"] for figures in predicted["components"])]
+    theirs = [rate(truth), *(role["measured"]["utilisation"] for role in truth["components"])]
+    return [(100 * (one / max(other, 1e-9) - 1), other) for one, other in zip(ours, theirs, strict=True)]
 
 
 def accuracy(report: Report) -> None:
-    """The machine's speed drifts, so each figure is from the fastest of a configuration's rounds."""
+    """The machine's speed drifts, so each run is predicted from a profile next to it, and has its rounds' median."""
     for name, (command, changes) in jobs().items():
-        all_options = [(), *(change.run for change in changes)]
-        rounds = [[record([*command, *options]) for options in all_options] for _ in range(report.rounds)]
-        base, *others = (max(profiles, key=rate) for profiles in zip(*rounds, strict=True))
-        (path := WORK / "base.json").write_text(json.dumps(base))
+        rounds: list[list[list[tuple[float, float]]]] = [[] for _ in changes]
+        rates = []
+        for _ in range(report.rounds):
+            for first in range(0, len(changes), 2):
+                before, base, after = (
+                    record([*command, *it]) for it in (changes[first].run, (), changes[first + 1].run)
+                )
+                rates.append(rate(base))
+                for position, truth in enumerate((before, after), first):
+                    rounds[position].append(errors_of(base, changes[position], truth))
         errors: dict[str, list[float]] = {"throughput": [], "utilisation": []}
-        for change, truth in zip(changes, others, strict=True):
-            predicted = json.loads(run([GALE, "predict", path, *change.model, "--json"]).output)
-            pairs = [
-                (ours["utilisation"], role["measured"]["utilisation"])
-                for ours, role in zip(predicted["components"], truth["components"], strict=True)
-            ]
-            own = [100 * (ours / theirs - 1) for ours, theirs in pairs if theirs >= UTILISATION_MIN]
-            errors["throughput"].append(100 * (predicted["rate"] / rate(truth) - 1))
+        for change, each in zip(changes, rounds, strict=True):
+            (of_rate, _), *rest = (
+                map(statistics.median, zip(*figure, strict=True)) for figure in zip(*each, strict=True)
+            )
+            own = [error for error, utilisation in rest if utilisation >= UTILISATION_MIN]
+            errors["throughput"].append(of_rate)
             errors["utilisation"] += own
             label = " ".join(change.run).replace("--parallelism=", "").replace("--", "")
-            report.show(f"{name}: {label}", errors["throughput"][-1], "%", " ".join(f"{error:+.0f}" for error in own))
+            report.show(f"{name}: {label}", of_rate, "%", " ".join(f"{error:+.0f}" for error in own))
+        noise = [100 * abs(one / other - 1) for one, other in pairwise(rates)]
+        report.show(
+            f"{name}: from one run to the next of the same", statistics.median(noise), "%", f"worst {max(noise):.0f}"
+        )
         for figure, signed in errors.items():
             report.at_most(f"{name}: median error of the {figure}", statistics.median(map(abs, signed)), "%", 5)
             report.at_most(f"{name}: worst error of the {figure}", max(map(abs, signed)), "%", 15)

@@ -25,6 +25,12 @@ NEAR = 0.95
 Table = dict[tuple[float, ...], float]
 
 
+def read_table(path: Path) -> Table:
+    """It is CSV, with the settings and then the columns throughput and latency."""
+    _, *rows = csv.reader(path.read_text().splitlines())
+    return {tuple(map(float, row[:-2])): float(row[-2]) for row in rows}
+
+
 def tpe(table: Table, seed: int) -> Iterator[float]:
     """The throughput of each new configuration. A setting is an index into its sorted levels."""
     levels = [sorted(set(column)) for column in zip(*table, strict=True)]
@@ -53,12 +59,10 @@ def median_trials(searches: Iterable[Iterable[float]], enough: float) -> float:
 
 
 def landscapes(report: Report) -> None:
-    """The tables are CSV, with the settings and then the columns throughput and latency."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     ratios = []
     for path in sorted(TABLES.glob("*.csv")):
-        _, *rows = csv.reader(path.read_text().splitlines())
-        table = {tuple(map(float, row[:-2])): float(row[-2]) for row in rows}
+        table = read_table(path)
         enough = NEAR * max(table.values())
         medians = {"TPE": median_trials((islice(tpe(table, seed), TPE_TRIALS) for seed in range(SEEDS)), enough)}
         for strategy in TRIALS:
@@ -88,6 +92,11 @@ def live(report: Report) -> None:
         "the main job": ([BENCH / "ds-phi-pi.yaml", *tracks("orc-zstd")], ["read-tracks", "AddPions"], "1,2,4"),
         "wordcount": (["wordcount"], ["split", "count"], "1,2,4"),
         "blocking bolts": (blocking, ["bolt_2", "bolt_3"], "4,16,64"),
+        "skewed bolts": (
+            ["faulty", "-cgale.load=[[1,1e6]]", "-cgale.waits.ms=[5,2]", "-cgale.skew=3"],
+            ["work", "tally"],
+            "4,16,64",
+        ),
         "Python": ([FLUX, "--filter", PROPERTIES], ["split", "count"], "1,2,4"),
     }
     for name, (subject, components, levels) in subjects.items():
@@ -109,3 +118,27 @@ def live(report: Report) -> None:
             report.at_least(
                 f"{name}: its rate from {start}, over the best", rates[start] / rates["exhaustive"], "x", NEAR
             )
+
+
+def load_steps(report: Report) -> None:
+    """The load is steady, rises fourfold, and falls again. Its bolts wait, and at first have the executors that they need."""
+    phases = [[15, 200], [25, 800], [25, 200]]
+    for name, skew in {"even keys": 1, "skewed keys": 2}.items():
+        options = [f"-cgale.load={phases}", "-cgale.waits.ms=[10,4]", f"-cgale.skew={skew}", "--duration=64s"]
+        sizes = ["--parallelism=work=4", "--parallelism=tally=2"]
+        outcome = json.loads(run([GALE, "run", "faulty", "--autotune", *options, *sizes, "--json"]).output)
+        times = [change["time"] for change in outcome["autotune"]]
+        for what, start, end, most in [
+            ("at first", 0, 15, 0),
+            ("after the rise", 15, 40, 3),
+            ("after the fall", 40, 65, 3),
+        ]:
+            report.at_most(f"{name}: changes {what}", sum(start <= time < end for time in times), "", most)
+        report.at_most(
+            f"{name}: changes in the last 10 s of either", sum(30 <= it < 40 or it >= 54 for it in times), "", 0
+        )
+        load, _, tally = outcome["components"]
+        report.at_most(f"{name}: tuples lost or repeated", abs(tally["metrics"]["total"] - load["emitted"]), "", 0)
+        report.at_least(
+            f"{name}: tuples done, of those offered", load["acked"] / (15 * 200 + 25 * 800 + 24 * 200), "", 0.99
+        )

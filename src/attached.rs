@@ -6,13 +6,13 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail};
-use gale_cluster::protocol::{Logged, Request, TopologyId, TopologyView};
+use gale_cluster::protocol::{Logged, Request, Topic, TopologyId, TopologyView};
 use gale_cluster::{Client, Line};
 use gale_elpaco::{PreparedJob, Progress, Summary};
 use gale_engine::Snapshot;
 
-use crate::dashboard::{self, Dashboard};
 use crate::energy::Metering;
+use crate::oversight::{self, Oversight};
 use crate::shipping::{Shipment, Venue};
 use crate::text::printable;
 
@@ -113,10 +113,12 @@ impl Drop for Removal<'_> {
 /// `watch` is told how long it has run, and may end its streams.
 pub(crate) fn run_plain(
     shipment: Shipment,
+    oversight: &mut Oversight,
     mut watch: impl FnMut(Duration, &TopologyView) -> ControlFlow<()>,
 ) -> anyhow::Result<Snapshot> {
     let (client, mut started) = (Client::new(&shipment.venue.settings.cluster)?, None);
     let removal = Removal(&client, shipment.submit(&client, None, true)?);
+    oversight.follow(removal.1);
     Follower::new(&client, removal.1, true).end(|view| {
         started = started.or((view.status == "ACTIVE").then(Instant::now));
         watch(started.map_or(Duration::ZERO, |started| started.elapsed()), view).is_break()
@@ -127,20 +129,22 @@ pub(crate) fn run_plain(
 pub(crate) fn run_job(
     mut job: PreparedJob,
     venue: Option<Venue>,
-    dashboard: &mut Dashboard,
+    oversight: &mut Oversight,
     metering: &mut Metering,
     mut watch: impl FnMut(Progress) -> ControlFlow<()>,
 ) -> anyhow::Result<Summary> {
     let shown = |now: &Progress| {
         now.results
-            .map(|results| dashboard::results(results, now.total.map(|total| now.done as f64 / total.max(1) as f64)))
+            .map(|results| oversight::results(results, now.total.map(|total| now.done as f64 / total.max(1) as f64)))
     };
-    job.is_watched = venue.is_some() || dashboard.is_open();
+    job.is_watched = venue.is_some() || oversight.has_dashboard;
     let Some(venue) = venue else {
         metering.begin_processing();
-        return Ok(
-            job.run(|now| if dashboard.show(now.run, || shown(&now)) { ControlFlow::Break(()) } else { watch(now) })?
-        );
+        return Ok(job.run(|now| {
+            let is_killed = oversight.show(now.run);
+            oversight.publish(Topic::Results, || shown(&now));
+            if is_killed { ControlFlow::Break(()) } else { watch(now) }
+        })?);
     };
     let (client, registry, (topology, share, dealer)) =
         (Client::new(&venue.settings.cluster)?, job.registry.clone(), job.spread());
@@ -150,6 +154,7 @@ pub(crate) fn run_job(
         (Removal(&client, shipment.submit(&client, None, true)?), channel(), dealer.clone());
     let mut attachments =
         client.attach(removal.1, move |Line { reader, writer }, node| serving.serve(reader, writer, node));
+    oversight.follow(removal.1);
     let mut follower = Follower::new(&client, removal.1, true);
     let mut summary = std::thread::scope(|scope| {
         let (follower, attachments, dealer, metering) = (&mut follower, &mut attachments, &dealer, &mut *metering);
@@ -167,9 +172,11 @@ pub(crate) fn run_job(
                 }
                 match is_done.recv_timeout(follower.pause()) {
                     Ok(results) => {
-                        _ = follower
-                            .client
-                            .order(&Request::Publish(follower.id, is_done.try_iter().last().unwrap_or(results)))
+                        _ = follower.client.order(&Request::Publish(
+                            follower.id,
+                            Topic::Results,
+                            is_done.try_iter().last().unwrap_or(results),
+                        ))
                     }
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return,

@@ -9,8 +9,9 @@ use gale_cluster::protocol::TopologyView;
 use gale_hw::Monitor;
 use gale_hw::energy::{Coverage, Energy, Mark, Probe, Recorder};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::results::Annex;
 use crate::settings::Settings;
 use crate::{terminal, text};
 
@@ -29,13 +30,18 @@ impl SysfsArgs {
         machine
     }
 
-    /// One for the cluster, or else for this machine.
     pub fn recorder(&self, settings: &Settings, is_on_cluster: bool) -> anyhow::Result<Recorder> {
-        Recorder::new(match is_on_cluster {
-            true => Arc::new(Client::new(&settings.cluster)?),
-            false => Monitor::of_all(&self.machine(settings)),
-        })
+        recorder(settings, &self.machine(settings), is_on_cluster)
     }
+}
+
+/// One for the cluster, or else for this `machine`.
+pub(crate) fn recorder(
+    settings: &Settings,
+    machine: &gale_hw::Settings,
+    is_on_cluster: bool,
+) -> anyhow::Result<Recorder> {
+    Recorder::new(if is_on_cluster { Arc::new(Client::new(&settings.cluster)?) } else { Monitor::of_all(machine) })
 }
 
 #[derive(clap::Args)]
@@ -148,8 +154,8 @@ impl Metering {
         self.workers.0.len() > self.workers.1
     }
 
-    /// Ends it.
-    pub fn stop(self, tuples: Option<u64>) -> Outcome {
+    /// Ends it. With `--energy` it returns its figures, or that there are none.
+    pub fn stop(self, tuples: Option<u64>) -> Option<Annex> {
         self.announce(&Announcement::GaleHasEnded { tuples, nodes: self.nodes.clone() });
         let energy = self.session.and_then(|(recorder, [start, processing])| {
             let (end, nodes) = (recorder.mark(), self.nodes.as_ref());
@@ -162,36 +168,7 @@ impl Metering {
                 ..energy
             })
         });
-        Outcome(self.is_wanted.then_some(energy))
-    }
-}
-
-/// With `--energy`: its figures, if there are any.
-pub(crate) struct Outcome(Option<Option<Energy>>);
-
-impl Outcome {
-    /// A run's `results` with those figures, as one JSON object or as `describe` has them.
-    pub fn after<T: Serialize>(
-        &self,
-        results: &T,
-        is_json: bool,
-        describe: impl FnOnce(&T) -> String,
-    ) -> anyhow::Result<String> {
-        Ok(match (&self.0, is_json) {
-            (None, true) => serde_json::to_string(results)?,
-            (None, false) => describe(results),
-            (Some(energy), true) => {
-                let mut all: Value = serde_json::to_value(results)?;
-                all["energy"] = json!(energy);
-                all.to_string()
-            }
-            (Some(energy), false) => {
-                format!(
-                    "{}\n\n{}",
-                    describe(results).trim_end(),
-                    energy.as_ref().map_or("Energy: unavailable".to_owned(), text::energy::describe)
-                )
-            }
-        })
+        let text = energy.as_ref().map_or("Energy: unavailable".to_owned(), text::energy::describe);
+        self.is_wanted.then(|| Annex { key: "energy", json: json!(energy), text })
     }
 }

@@ -1,9 +1,9 @@
 //! Gale's command line, with one file for each verb. It parses and prints; the work is in the other crates.
 
 mod attached;
-mod dashboard;
 mod energy;
 mod nodes;
+mod oversight;
 mod profile;
 mod results;
 mod settings;
@@ -60,6 +60,8 @@ enum Verb {
     Predict(verbs::predict::Args),
     /// Find the best settings for a topology, a selection, any command or a table of measurements
     Tune(Box<verbs::tune::Args>),
+    /// Forecast failures in recorded metrics
+    Forecast(verbs::forecast::Args),
     /// Meter any command: its watts, its Joules and its tuples per Joule
     Energy(verbs::energy::Args),
     /// Run a job with more and more threads or nodes, and draw its time, its load and its energy
@@ -78,12 +80,18 @@ impl Verb {
         match self {
             Self::Select(args) => !args.cluster,
             Self::Run(args) => !args.cluster,
+            Self::Tune(args) => !args.cluster,
             Self::Sweep(args) => args.nodes.is_empty(),
             Self::Cluster(verb) => {
                 matches!(verb, verbs::cluster::Verb::Supervisor | verbs::cluster::Verb::Worker { .. })
             }
-            Self::Demo(_) | Self::Merge(_) | Self::Bolt(_) | Self::Doctor(_) | Self::Predict(_) | Self::Tune(_) => true,
-            Self::Selections(_) | Self::Inspect(_) | Self::Compare(_) | Self::Generate(_) | Self::Energy(_) => false,
+            Self::Demo(_) | Self::Merge(_) | Self::Bolt(_) | Self::Doctor(_) | Self::Predict(_) => true,
+            Self::Selections(_)
+            | Self::Inspect(_)
+            | Self::Compare(_)
+            | Self::Generate(_)
+            | Self::Energy(_)
+            | Self::Forecast(_) => false,
         }
     }
 }
@@ -134,6 +142,7 @@ fn run(cli: Cli, registry: engine::Registry) -> anyhow::Result<()> {
         Verb::Run(args) => verbs::run::run(args, conf, registry),
         Verb::Predict(args) => verbs::predict::run(args, conf, registry),
         Verb::Tune(args) => verbs::tune::run(*args, conf, registry),
+        Verb::Forecast(args) => verbs::forecast::run(&args),
         Verb::Energy(args) => verbs::energy::run(args, &settings()?),
         Verb::Sweep(args) => verbs::sweep::run(args, &conf, cli.config, &cli.set),
         Verb::Doctor(args) => verbs::doctor::run(&args, &settings::Settings::new(&conf, None, true)?),

@@ -21,14 +21,16 @@ pub(crate) struct Costs {
     pub annotations: Annotations,
 }
 
-/// A model's file, in UTF-8 or UTF-16.
+/// A file of UTF-8 or UTF-16, as UTF-8.
+pub(crate) fn open_text(path: &Path) -> std::io::Result<impl Read + use<>> {
+    Ok(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(std::fs::File::open(path)?))
+}
+
+/// The whole of a model's.
 pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
-    let read = |file: std::fs::File| {
-        std::io::read_to_string(
-            encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(FILE_BYTES_MAX + 1)),
-        )
-    };
-    let text = std::fs::File::open(path).and_then(read).with_context(|| path.display().to_string())?;
+    let text = open_text(path)
+        .and_then(|text| std::io::read_to_string(text.take(FILE_BYTES_MAX + 1)))
+        .with_context(|| path.display().to_string())?;
     ensure!(
         text.len() as u64 <= FILE_BYTES_MAX,
         "{}: it is over the limit of {} MiB; is it the right file?",

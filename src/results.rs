@@ -3,12 +3,43 @@
 use gale_elpaco::{Destination, PreparedJob, SelectionSpec, Summary};
 
 use crate::attached;
-use crate::dashboard::Dashboard;
 use crate::energy::Metering;
+use crate::oversight::Oversight;
 use crate::profile::Recorder;
 use crate::shipping::Venue;
 use crate::terminal::{self, Progress};
 use crate::text;
+
+/// What an option adds to the results of a run.
+pub(crate) struct Annex {
+    pub key: &'static str,
+    pub json: serde_json::Value,
+    pub text: String,
+}
+
+/// `results` with their `annexes`, as one JSON object or as `describe` has them.
+pub(crate) fn render<T: serde::Serialize>(
+    results: &T,
+    annexes: Vec<Annex>,
+    is_json: bool,
+    describe: impl FnOnce(&T) -> String,
+) -> anyhow::Result<String> {
+    if !is_json {
+        let texts = Vec::from_iter([describe(results)].into_iter().chain(annexes.into_iter().map(|annex| annex.text)));
+        return Ok(
+            Vec::from_iter(texts.iter().map(|text| text.trim_end()).filter(|text| !text.is_empty())).join("\n\n")
+        );
+    }
+    #[derive(serde::Serialize)]
+    struct All<'a, T> {
+        #[serde(flatten)]
+        results: &'a T,
+        #[serde(flatten)]
+        annexes: serde_json::Map<String, serde_json::Value>,
+    }
+    let annexes = annexes.into_iter().map(|annex| (annex.key.to_owned(), annex.json)).collect();
+    Ok(serde_json::to_string(&All { results, annexes })?)
+}
 
 /// How the results of a job are shown.
 pub(crate) struct Presentation {
@@ -16,7 +47,7 @@ pub(crate) struct Presentation {
     pub report: Option<Destination>,
     /// If it runs on a cluster.
     pub venue: Option<Venue>,
-    pub dashboard: Dashboard,
+    pub oversight: Oversight,
     pub metering: Metering,
     pub recorder: Recorder,
 }
@@ -45,7 +76,7 @@ impl Presentation {
             );
         }
         let mut progress = Progress::new("rows")?;
-        let mut summary = attached::run_job(job, self.venue, &mut self.dashboard, &mut self.metering, |now| {
+        let mut summary = attached::run_job(job, self.venue, &mut self.oversight, &mut self.metering, |now| {
             self.recorder.observe(now.run, now.has_ended);
             if let Some(results) = now.results.filter(|_| now.total.is_none()) {
                 progress.say(&text::summary::one_line(results), self.json);
@@ -55,10 +86,11 @@ impl Presentation {
         })?;
         drop(progress);
         write_report(&mut report, &summary)?;
-        let energy = self.metering.stop(crate::energy::tracks(&summary));
+        let annexes =
+            self.metering.stop(crate::energy::tracks(&summary)).into_iter().chain(self.oversight.annexes()).collect();
         summary.outputs.extend(report.iter().map(|file| file.path.to_string_lossy().into_owned()));
-        terminal::say(&energy.after(&summary, self.json, text::summary::describe)?)?;
+        terminal::say(&render(&summary, annexes, self.json, text::summary::describe)?)?;
         self.recorder.finish()?;
-        self.dashboard.linger(Some(&summary))
+        self.oversight.linger(Some(&summary))
     }
 }

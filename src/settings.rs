@@ -34,6 +34,7 @@ pub(crate) struct Settings {
     pub cluster: gale_cluster::Settings,
     pub placement: gale_cluster::Placement,
     pub control: gale_control::Settings,
+    pub care: gale_control::care::Settings,
     pub machine: gale_hw::Settings,
     pub costs: crate::profile::Costs,
     pub sizes: Sizes,
@@ -160,7 +161,7 @@ impl Settings {
         }
         let (engine, select, cluster, control, machine) =
             (reader.section()?, reader.section()?, reader.section()?, reader.section()?, reader.section()?);
-        let (costs, sizes) = (reader.section()?, reader.section()?);
+        let (care, costs, sizes) = (reader.section()?, reader.section()?, reader.section()?);
         let (before, placement) = (reader.known.len(), reader.section()?);
         for key in reader.known[before..].iter().filter(|&key| !is_for_cluster && reader.conf.contains_key(key)) {
             tracing::warn!("{}", reader.error(key, format!("the setting {key} has no effect without a cluster")));
@@ -177,6 +178,7 @@ impl Settings {
             cluster,
             placement,
             control,
+            care,
             machine,
             costs,
             sizes,

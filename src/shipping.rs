@@ -23,6 +23,7 @@ pub(crate) struct ProgramArgs {
 }
 
 /// Where a topology is to run, and what goes with it.
+#[derive(Clone)]
 pub(crate) struct Venue {
     pub settings: Settings,
     /// See [`Loaded`](crate::topology::Loaded).

@@ -60,9 +60,15 @@ impl Progress {
     }
 }
 
+static INTERRUPTED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
+/// Does what Ctrl-C would.
+pub(crate) fn interrupt() {
+    INTERRUPTED.get().into_iter().for_each(|interrupted| interrupted.store(true, Ordering::Relaxed));
+}
+
 /// Tells whether the user, or a batch system, has asked this process to stop.
 pub(crate) fn interruption() -> anyhow::Result<impl Fn() -> bool> {
-    static INTERRUPTED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
     let (is_new, interrupted) = (INTERRUPTED.get().is_none(), INTERRUPTED.get_or_init(Arc::default));
     is_new.then(|| catch_signals(interrupted)).transpose()?;
     Ok(|| interrupted.load(Ordering::Relaxed))

@@ -289,7 +289,7 @@ impl Placement {
         Ok(Spec {
             name: topology.name.clone(),
             owner: user_name(),
-            outline: Outline::of(topology),
+            outline: Outline::of(topology, registry),
             bundle: String::new(),
             architectures: Vec::new(),
             demand: self

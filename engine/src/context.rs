@@ -77,6 +77,11 @@ impl Context {
         }
     }
 
+    /// Has the `usage` of the process that now works for this task shown in its metrics.
+    pub fn watch_child(&self, usage: impl Fn() -> Option<crate::ChildUsage> + Send + 'static) {
+        *self.shared.task(self.task).child.lock() = Some(Box::new(usage));
+    }
+
     /// The time on the run's [`Clock`](crate::Clock).
     pub fn now(&self) -> Duration {
         self.shared.clock.now()

@@ -34,17 +34,17 @@ pub use component::{
 };
 pub use config::Config;
 pub use context::{Context, TaskId};
-pub use data::{Batch, Column, Element, Field, ToValue, Tuple, Value, ValueRef, Values};
+pub use data::{Batch, Column, Element, Field, ToValue, Tuple, Value, ValueRef, Values, setting_text};
 pub use error::{ComponentError, Error, Result, suggestion};
 pub use knobs::Knob;
 pub use metrics::{
-    ChildTimes, ComponentMetrics, Costs, Counter, Counts, Distribution, Gauge, InputCosts, InputCounts, Metric,
-    OutputCounts, Quantiles, Snapshot, TaskMetrics,
+    ChildTimes, ChildUsage, ComponentMetrics, Costs, Counter, Counts, Distribution, Gauge, InputCosts, InputCounts,
+    Latencies, Metric, OutputCounts, Quantiles, Snapshot, TaskMetrics,
 };
 pub use operator::Window;
 pub use output::{Emit, Output, SpoutEmit, SpoutOutput, Stream};
 pub use registry::{Make, Registry};
-pub use runtime::{Drain, Handle, Run, pin_threads};
+pub use runtime::{Drain, Handle, Renewal, Run, pin_threads};
 pub use state::{Key, States};
 pub use topology::{
     Component, DEFAULT_STREAM, EventTime, Extent, Grouping, Kind, Resources, StreamSchema, Subscription, Topology,

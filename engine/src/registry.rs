@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::operator::{Joining, Keyed, Offloading, Operator, PerBatch, PerTuple, Windowing};
 use crate::{
-    AsyncBolt, BatchBolt, Bolt, Component, Context, CustomGrouping, Error, Grouping, JoinBolt, KeyedBolt, Kind, Result,
-    Spout, Topology, WindowedBolt, suggestion,
+    AsyncBolt, BatchBolt, Bolt, Component, Config, Context, CustomGrouping, Error, Grouping, JoinBolt, KeyedBolt, Kind,
+    Result, Spout, Topology, WindowedBolt, suggestion,
 };
 
 pub(crate) type Factory<T> = Arc<dyn Fn(&Context) -> Result<Box<T>> + Send + Sync>;
@@ -213,6 +213,27 @@ impl Registry {
             && matches!(self.bolts.get(&component.class), Some(BoltClass::Plain(_) | BoltClass::Batch(_)));
         let is_stateless = is_plain && !component.inputs.iter().any(|input| input.grouping.partitions());
         component.tasks.is_none() && (component.elastic || is_stateless || self.is_keyed(component))
+    }
+
+    /// Whether another number of executors leaves the results as they are. Another task of any other spout would repeat
+    /// the input, and one of any other bolt would get a copy, nothing, or a part of a total.
+    pub fn is_sizable(&self, component: &Component, config: &Config) -> bool {
+        let is_even = |grouping: &Grouping| {
+            matches!(
+                grouping,
+                Grouping::Shuffle | Grouping::LocalOrShuffle | Grouping::None | Grouping::Origin | Grouping::Fields(_)
+            )
+        };
+        let reports_at_ticks = component.tick_secs.or(config.tick_secs).is_some() && !self.is_keyed(component);
+        match component.kind {
+            _ if component.tasks.is_some() => true,
+            Kind::Spout => self.is_elastic(component),
+            Kind::Bolt => {
+                component.window.is_none()
+                    && !reports_at_ticks
+                    && component.inputs.iter().all(|input| is_even(&input.grouping))
+            }
+        }
     }
 
     /// Checks that every class in `topology` is registered, and fits its place.

@@ -118,5 +118,5 @@ pub(crate) trait Transport: Send + Sync {
     fn report(&self, spout: TaskId, report: &mut Report);
 
     /// Blocks the calling thread until `ready` holds or the run stops, and lends its core out meanwhile.
-    fn block_until(&self, ready: &mut dyn FnMut(&Waker) -> bool);
+    fn block_until(&self, sender: TaskId, ready: &mut dyn FnMut(&Waker) -> bool);
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::sysfs::{number, text};
+use crate::sysfs::{field, number, text};
 
 /// The control groups of one process, of either version.
 pub(crate) struct Groups {
@@ -26,11 +26,27 @@ impl Groups {
         )
     }
 
+    /// Each group that has one, with that in bytes.
+    fn memory_limits(&self) -> impl Iterator<Item = (PathBuf, f64)> {
+        self.folders("memory").filter_map(|folder| {
+            let limits = ["memory.max", "memory.high", "memory.limit_in_bytes"].map(|file| number(&folder.join(file)));
+            Some((folder, limits.into_iter().flatten().reduce(f64::min)?))
+        })
+    }
+
     /// In bytes.
     pub fn memory_limit(&self) -> Option<f64> {
-        let files =
-            |folder: PathBuf| ["memory.max", "memory.high", "memory.limit_in_bytes"].map(|file| folder.join(file));
-        self.folders("memory").flat_map(files).filter_map(|file| number(&file).ok()).reduce(f64::min)
+        self.memory_limits().map(|(_, limit)| limit).reduce(f64::min)
+    }
+
+    /// The bytes until a limit is reached. The page cache gives way, and so does not count.
+    pub fn memory_left(&self) -> Option<f64> {
+        let left = |(folder, limit): (PathBuf, f64)| {
+            let table = text(&folder.join("memory.stat")).ok()?;
+            let sum = |[own, shared]: [&str; 2]| Some(field(&table, own)? + field(&table, shared).unwrap_or(0.0));
+            Some(limit - sum(["total_rss ", "total_shmem "]).or_else(|| sum(["anon ", "shmem "]))?)
+        };
+        self.memory_limits().filter_map(left).reduce(f64::min)
     }
 
     /// In cores.
@@ -47,12 +63,7 @@ impl Groups {
 
     /// How often that limit has held it back.
     pub fn times_throttled(&self) -> f64 {
-        let count = |folder: PathBuf| {
-            text(&folder.join("cpu.stat"))
-                .ok()?
-                .lines()
-                .find_map(|line| line.strip_prefix("nr_throttled ")?.parse::<f64>().ok())
-        };
+        let count = |folder: PathBuf| field(&text(&folder.join("cpu.stat")).ok()?, "nr_throttled ");
         self.folders("cpu").filter_map(count).sum()
     }
 }
@@ -65,6 +76,9 @@ mod tests {
     fn the_tightest_limit_above_a_process_holds() {
         let folder = crate::sysfs::tree([
             ("slurm/memory.max", "4000"),
+            ("slurm/memory.stat", "anon 3000\nfile 900\nshmem 200"),
+            ("slurm/job/memory.stat", "anon 1000"),
+            ("memory/memory.stat", "rss 5\nshmem 0\ntotal_rss 500\ntotal_shmem 100"),
             ("slurm/job/memory.max", "max"),
             ("slurm/job/memory.high", "3000"),
             ("slurm/job/cpu.max", "150000 100000"),
@@ -78,13 +92,13 @@ mod tests {
         ]);
         let limits = |membership: &str| {
             let groups = Groups { mount: folder.path().to_owned(), membership: membership.to_owned() };
-            (groups.memory_limit(), groups.processor_limit())
+            (groups.memory_limit(), groups.memory_left(), groups.processor_limit())
         };
-        assert_eq!(limits("0::/slurm/job/step"), (Some(3000.0), Some(1.5)));
+        assert_eq!(limits("0::/slurm/job/step"), (Some(3000.0), Some(800.0), Some(1.5)));
         assert_eq!(
             limits("4:memory:/docker/unseen\n3:cpu,cpuacct:/a\n2:cpuset:/other\n0::/"),
-            (Some(2000.0), Some(0.5))
+            (Some(2000.0), Some(1400.0), Some(0.5))
         );
-        assert_eq!(limits("0::/"), (None, None));
+        assert_eq!(limits("0::/"), (None, None, None));
     }
 }

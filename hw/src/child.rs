@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::Family;
+
 /// Dropping it kills it, and all that it has started.
 pub struct Child {
     /// It itself.
@@ -28,9 +30,9 @@ impl Child {
         }
     }
 
-    /// The number of its process group.
-    pub fn group(&self) -> u32 {
-        self.guard.id()
+    /// What tells the processor time and the memory of its process group.
+    pub fn family(&self) -> Family {
+        Family::new(self.guard.id())
     }
 
     /// How it ended, if it does within `patience`.

@@ -133,6 +133,11 @@ pub fn host_name() -> Option<String> {
     System::host_name()
 }
 
+/// The cores that this process may use.
+pub fn cores_available() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// The megabytes of memory that this process and its children may use.
 pub fn memory_mb() -> f64 {
     let (whole, limit) = memory(&Groups::own(ROOT.as_ref()));

@@ -16,6 +16,11 @@ pub(crate) fn number(path: &Path) -> anyhow::Result<f64> {
     text(path)?.parse().with_context(|| path.display().to_string())
 }
 
+/// The number after `name`, on the first line of a `table` that starts with that.
+pub(crate) fn field(table: &str, name: &str) -> Option<f64> {
+    table.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
+
 /// The entries of a folder that are called `prefix` and a number, in the order of those.
 pub(crate) fn numbered(folder: &Path, prefix: &str) -> Vec<(usize, PathBuf)> {
     let entry = |entry: std::fs::DirEntry| {

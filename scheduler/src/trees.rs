@@ -8,7 +8,7 @@ const TREES: usize = 50;
 /// Its features, and its class.
 pub(crate) type Example<'a> = (&'a [f64], usize);
 
-enum Tree {
+pub(crate) enum Tree {
     Leaf(usize),
     /// The first branch has the examples whose feature is at most the threshold.
     Split {
@@ -45,33 +45,52 @@ fn best_split(examples: &mut [Example], feature: usize, counts: &[f64]) -> Optio
 }
 
 impl Tree {
-    /// Each split is the best among the root of the number of features, drawn at random.
-    fn grow(examples: &mut [Example], random: &mut SmallRng) -> Self {
+    /// Each split is the best among the first so many `choices` of the `features` that can make one.
+    pub fn grow(
+        examples: &mut [Example],
+        depth: usize,
+        choices: usize,
+        features: &mut dyn FnMut() -> Vec<usize>,
+    ) -> Self {
         let counts = counted(examples.iter().map(|example| example.1));
-        let mut features = Vec::from_iter(0..examples[0].0.len());
-        features.shuffle(random);
-        let splits = features.iter().filter(|_| counts[commonest(&counts)] < examples.len() as f64).copied();
-        let splits = Vec::from_iter(splits).into_iter().filter_map(|it| Some((best_split(examples, it, &counts)?, it)));
-        let Some(((_, threshold), feature)) =
-            splits.take(features.len().isqrt() + 1).max_by(|a, b| a.0.0.total_cmp(&b.0.0))
-        else {
+        let is_mixed = depth > 0 && counts.iter().all(|&count| count < examples.len() as f64);
+        let splits =
+            features().into_iter().filter(|_| is_mixed).filter_map(|it| Some((best_split(examples, it, &counts)?, it)));
+        let Some(((_, threshold), feature)) = splits.take(choices).max_by(|a, b| a.0.0.total_cmp(&b.0.0)) else {
             return Self::Leaf(commonest(&counts));
         };
         let (low, high): (Vec<_>, Vec<_>) = examples.iter().partition(|example| example.0[feature] <= threshold);
-        Self::Split {
-            feature,
-            threshold,
-            branches: Box::new([low, high].map(|mut side| Self::grow(&mut side, random))),
+        match [low, high].map(|mut side| Self::grow(&mut side, depth - 1, choices, features)) {
+            [Self::Leaf(low), Self::Leaf(high)] if low == high => Self::Leaf(low),
+            branches => Self::Split { feature, threshold, branches: Box::new(branches) },
         }
     }
 
-    fn class(&self, features: &[f64]) -> usize {
-        match self {
-            Self::Leaf(class) => *class,
+    /// Itself, and each branch that `features` lead to.
+    fn way(&self, features: &[f64]) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |tree| match tree {
+            Self::Leaf(_) => None,
             Self::Split { feature, threshold, branches } => {
-                branches[usize::from(features[*feature] > *threshold)].class(features)
+                Some(&branches[usize::from(features[*feature] > *threshold)])
             }
+        })
+    }
+
+    pub fn class(&self, features: &[f64]) -> usize {
+        if let Some(Self::Leaf(class)) = self.way(features).last() {
+            *class
+        } else {
+            unreachable!("a way ends in a leaf")
         }
+    }
+
+    /// Those on the way of `features`: which is tested, whether it is above the threshold, and that.
+    pub fn tests(&self, features: &[f64]) -> Vec<(usize, bool, f64)> {
+        let test = |tree: &Self| match *tree {
+            Self::Leaf(_) => None,
+            Self::Split { feature, threshold, .. } => Some((feature, features[feature] > threshold, threshold)),
+        };
+        self.way(features).filter_map(test).collect()
     }
 }
 
@@ -82,7 +101,11 @@ impl Forest {
     pub fn grow(examples: &[Example], random: &mut SmallRng) -> Self {
         let tree = |_| {
             let mut drawn = Vec::from_iter(examples.iter().filter_map(|_| examples.choose(random).copied()));
-            (!drawn.is_empty()).then(|| Tree::grow(&mut drawn, random))
+            let mut features = Vec::from_iter(0..drawn.first()?.0.len());
+            // Each split is the best among the root of the number of features, drawn at random.
+            Some(Tree::grow(&mut drawn, usize::MAX, features.len().isqrt() + 1, &mut || {
+                (features.shuffle(random), features.clone()).1
+            }))
         };
         Self((0..TREES).filter_map(tree).collect())
     }

@@ -1,5 +1,6 @@
 //! Results as text for a terminal.
 
+pub(crate) mod care;
 pub(crate) mod cluster;
 pub(crate) mod comparison;
 pub(crate) mod energy;

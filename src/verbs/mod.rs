@@ -6,6 +6,7 @@ pub(crate) mod compare;
 pub(crate) mod demo;
 pub(crate) mod doctor;
 pub(crate) mod energy;
+pub(crate) mod forecast;
 pub(crate) mod generate;
 pub(crate) mod inspect;
 pub(crate) mod merge;
@@ -181,7 +182,7 @@ impl OutputArgs {
                 json: self.json,
                 report,
                 venue: None,
-                dashboard: Default::default(),
+                oversight: Default::default(),
                 metering: Default::default(),
                 recorder: Default::default(),
             },

@@ -3,14 +3,16 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use gale_cluster::protocol::Outline;
 use gale_elpaco::PreparedJob;
 use gale_engine::{Counts, Kind, Registry, Run, Snapshot, Topology};
 use gale_flux::{Built, Conf};
 
 use crate::attached;
-use crate::dashboard::Dashboard;
 use crate::energy::{EnergyArgs, Metering};
+use crate::oversight::{CareArgs, Oversight};
 use crate::profile::{RecordArgs, Recorder};
+use crate::results::render;
 use crate::shipping::{ProgramArgs, Shipment, Venue};
 use crate::terminal::{self, Progress};
 use crate::text;
@@ -41,6 +43,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     program: ProgramArgs,
     #[command(flatten)]
+    care: CareArgs,
+    #[command(flatten)]
     energy: EnergyArgs,
     #[command(flatten)]
     record: RecordArgs,
@@ -63,8 +67,9 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
     let (loaded, design) = (Instant::now(), settings.costs.design(topology, registry)?);
     let mut metering = Metering::start(&args.energy, &settings, args.cluster, args.ui);
     let mut recorder = Recorder::begin(args.record, topology, registry, &per_thread)?;
-    let mut dashboard = Dashboard::open(args.ui, &settings, metering.monitor.clone(), &secrets)?;
-    dashboard.design = design;
+    let duties = args.care.duties(&settings, &name, || Outline::of(topology, registry))?;
+    let mut oversight = Oversight::open(args.ui, duties, &settings, args.cluster, metering.monitor.clone(), &secrets)?;
+    oversight.design = design;
     let (idle_seconds, venue) =
         (loaded.elapsed().as_secs_f64(), args.cluster.then_some(Venue { settings, per_thread, secrets, programs }));
     let (results, summary) = match built {
@@ -74,17 +79,23 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
                 Some(venue) => run_on_cluster(
                     Shipment { topology, registry: &registry, share: None, venue },
                     args.duration,
+                    &mut oversight,
                     &mut metering,
                 )?,
-                None => run_plain(topology, &registry, args.duration, &mut dashboard, &mut metering, &mut recorder)?,
+                None => run_plain(topology, &registry, args.duration, &mut oversight, &mut metering, &mut recorder)?,
             };
             let is_whole = !(metering.has_lost_counts() || snapshot.components.is_empty());
             let energy = metering
                 .stop(is_whole.then(|| of_spouts(&snapshot, |counts| counts.emitted.saturating_sub(counts.failed))));
-            (energy.after(&snapshot, args.json, |snapshot| text::metrics::describe(&name, snapshot))?, None)
+            (
+                render(&snapshot, energy.into_iter().chain(oversight.annexes()).collect(), args.json, |snapshot| {
+                    text::metrics::describe(&name, snapshot)
+                })?,
+                None,
+            )
         }
         Built::Job(job) => {
-            let mut summary = run_job(*job, venue, args.duration, &mut dashboard, &mut metering, &mut recorder)?;
+            let mut summary = run_job(*job, venue, args.duration, &mut oversight, &mut metering, &mut recorder)?;
             // A job counts from when it was prepared.
             summary.seconds -= idle_seconds;
             let describe = |summary: &gale_elpaco::Summary| {
@@ -95,7 +106,9 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
                     text::metrics::describe(&name, &snapshot)
                 )
             };
-            (metering.stop(crate::energy::tracks(&summary)).after(&summary, args.json, describe)?, Some(summary))
+            let annexes =
+                metering.stop(crate::energy::tracks(&summary)).into_iter().chain(oversight.annexes()).collect();
+            (render(&summary, annexes, args.json, describe)?, Some(summary))
         }
     };
     if is_piped {
@@ -104,7 +117,7 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
         terminal::say(&results)?;
     }
     recorder.finish()?;
-    if args.duration.is_some() { Ok(()) } else { dashboard.linger(summary.as_ref()) }
+    if args.duration.is_some() { Ok(()) } else { oversight.linger(summary.as_ref()) }
 }
 
 fn emitted(snapshot: &Snapshot) -> u64 {
@@ -115,9 +128,14 @@ fn of_spouts(snapshot: &Snapshot, count: fn(&Counts) -> u64) -> u64 {
     snapshot.components.iter().filter(|component| component.kind == Kind::Spout).map(|spout| count(&spout.counts)).sum()
 }
 
-fn run_on_cluster(shipment: Shipment, duration: Option<Duration>, metering: &mut Metering) -> anyhow::Result<Snapshot> {
+fn run_on_cluster(
+    shipment: Shipment,
+    duration: Option<Duration>,
+    oversight: &mut Oversight,
+    metering: &mut Metering,
+) -> anyhow::Result<Snapshot> {
     let mut progress = Progress::new("tuples")?;
-    attached::run_plain(shipment, |elapsed, view| {
+    attached::run_plain(shipment, oversight, |elapsed, view| {
         metering.follow(view);
         match duration {
             Some(duration) if elapsed >= duration => ControlFlow::Break(()),
@@ -130,7 +148,7 @@ fn run_plain(
     topology: Topology,
     registry: &Registry,
     duration: Option<Duration>,
-    dashboard: &mut Dashboard,
+    oversight: &mut Oversight,
     metering: &mut Metering,
     recorder: &mut Recorder,
 ) -> anyhow::Result<Snapshot> {
@@ -141,7 +159,7 @@ fn run_plain(
     metering.begin_processing();
     loop {
         let left = duration.map(|duration| duration.saturating_sub(started.elapsed()));
-        if dashboard.show(&run, || None)
+        if oversight.show(&run)
             || progress.count(|| emitted(&run.snapshot())).is_break()
             || left == Some(Duration::ZERO)
         {
@@ -161,13 +179,13 @@ fn run_job(
     job: PreparedJob,
     venue: Option<Venue>,
     duration: Option<Duration>,
-    dashboard: &mut Dashboard,
+    oversight: &mut Oversight,
     metering: &mut Metering,
     recorder: &mut Recorder,
 ) -> anyhow::Result<gale_elpaco::Summary> {
     let (mut progress, started) = (Progress::new("rows")?, Instant::now());
     let is_over = || duration.is_some_and(|duration| started.elapsed() >= duration);
-    attached::run_job(job, venue, dashboard, metering, |now| {
+    attached::run_job(job, venue, oversight, metering, |now| {
         recorder.observe(now.run, now.has_ended);
         if is_over() { ControlFlow::Break(()) } else { progress.count(|| now.done) }
     })

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use gale_cluster::protocol::Outline;
 use gale_elpaco::{Job, Selections, Shard, Wiring};
 
 use super::{EngineArgs, InputArgs, OutputArgs};
-use crate::dashboard::Dashboard;
 use crate::energy::{EnergyArgs, Metering};
+use crate::oversight::{CareArgs, Oversight};
 use crate::profile::{RecordArgs, Recorder};
 use crate::results::Presentation;
 use crate::settings::Settings;
@@ -52,6 +53,8 @@ pub(crate) struct Args {
     #[arg(long)]
     ui: bool,
     #[command(flatten)]
+    care: CareArgs,
+    #[command(flatten)]
     energy: EnergyArgs,
     #[command(flatten)]
     record: RecordArgs,
@@ -85,8 +88,9 @@ pub(crate) fn run(args: Args, conf: &gale_flux::Conf) -> anyhow::Result<()> {
     let mut job = args.engine.configure(job, settings.clone()).prepare()?;
     let per_thread = job.per_thread();
     let recorder = Recorder::begin(args.record, &mut job.topology, &job.registry, &per_thread)?;
-    let mut dashboard = Dashboard::open(args.ui, &settings, metering.monitor.clone(), &[])?;
-    dashboard.design = settings.costs.design(&job.topology, &job.registry)?;
+    let duties = args.care.duties(&settings, &job.topology.name, || Outline::of(&job.topology, &job.registry))?;
+    let mut oversight = Oversight::open(args.ui, duties, &settings, args.cluster, metering.monitor.clone(), &[])?;
+    oversight.design = settings.costs.design(&job.topology, &job.registry)?;
     let venue = args.cluster.then(|| Venue { settings, per_thread, secrets: Vec::new(), programs: Vec::new() });
-    Presentation { venue, dashboard, metering, recorder, ..presentation }.run(job)
+    Presentation { venue, oversight, metering, recorder, ..presentation }.run(job)
 }

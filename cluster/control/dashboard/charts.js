@@ -68,6 +68,25 @@ export function overTime(title, points, keys, yText, width) {
 }
 
 /**
+ * A search: a dot for each trial after those that are `skipped`, and the best of them so far.
+ * @param {string} title
+ * @param {(number | null)[]} values
+ * @param {number} skipped
+ * @param {boolean} isMaximised
+ * @param {number} width
+ */
+export function course(title, values, skipped, isMaximised, width) {
+  const points = values.flatMap((value, index) => (value === null ? [] : [{ trial: skipped + index + 1, value }]));
+  const frame = { title, width, from: skipped, to: skipped + Math.max(10, values.length + 1), top: Math.max(0, ...points.map(({ value }) => value)), xText: String, yText: short };
+  const chart = plot(frame, (x, y) => {
+    const best = points.map((_, index) => (isMaximised ? Math.max : Math.min)(...points.slice(0, index + 1).map(({ value }) => value)));
+    const steps = points.map(({ trial }, index) => (index ? `H${x(trial)}V${y(best[index])}` : `M${x(trial)} ${y(best[0])}`));
+    return [h("path.series.acked", { d: steps.join("") }), h("path.series.dots", { d: points.map(({ trial, value }) => `M${x(trial)} ${y(value)}h0`).join("") })];
+  });
+  return h("figure", {}, h("figcaption", {}, h("strong", {}, `${title} by trial`), h("span.key.acked", {}, "best so far")), chart);
+}
+
+/**
  * @param {Found["histogram"]} histogram
  * @param {number} width
  */

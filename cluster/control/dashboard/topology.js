@@ -1,5 +1,6 @@
 // The views of one topology.
 
+import { autotune, forecast, search } from "./care.js";
 import { overTime, spectrum } from "./charts.js";
 import { badge, bar, duration, h, latency, percent, section, short, table, whole } from "./dom.js";
 import { graph } from "./graph.js";
@@ -59,7 +60,7 @@ function heading(topology, page) {
 }
 
 /**
- * @param {NonNullable<Topology["results"]>} results
+ * @param {Results} results
  * @param {number} width
  */
 function selections({ tracks, events, done, selections, more }, width) {
@@ -124,6 +125,7 @@ function components(topology) {
  */
 export function overview(topology, room) {
   const width = room >= TWO_COLUMNS_FROM ? (room - COLUMN_GAP) / 2 : room;
+  const { published } = topology;
   const slowest = topology.components.find((component) => component.bottleneck);
   const verdict = slowest ? [h("span.remark", {}, `The bottleneck is ${slowest.id}: `), `${slowest.bottleneck}.`] : topology.status === "ACTIVE" && "Nothing holds it back but its input.";
   const knobs = KNOBS.map(([knob, key, label]) => {
@@ -132,6 +134,7 @@ export function overview(topology, room) {
   });
   return [
     heading(topology, ""),
+    h("div", {}, published.forecast && forecast(published.forecast), published.tuning && search(published.tuning, width)),
     h("section", {}, h("p", {}, topology.points.length ? verdict : "Measuring…"), graph(topology.components, room)),
     h(
       "section.columns",
@@ -139,7 +142,7 @@ export function overview(topology, room) {
       overTime("Spout tuples/s", topology.points, ["emitted", "acked", "failed"], short, width),
       overTime("From emit to ack", topology.points, ["latency_ms"], latency, width),
     ),
-    h("div", {}, topology.results && selections(topology.results, width)),
+    h("div", {}, published.results && selections(published.results, width), published.autotune && autotune(published.autotune)),
     energy(topology, width),
     section("Knobs", h("div.knobs", {}, knobs)),
     section("Components", components(topology)),

@@ -74,6 +74,44 @@ interface Found {
   cut_flow: { particle: string; cut: string; reached: number; passed: number }[];
 }
 
+interface Results {
+  tracks: number;
+  events: number;
+  done: number | null;
+  selections: Found[];
+  more: number;
+}
+
+interface Tuning {
+  goals: { metric: string; is_maximised: boolean }[];
+  skipped: number;
+  trials: { config: Record<string, number>; metrics: Record<string, number>; failure?: string }[];
+}
+
+interface Resizing {
+  time: number;
+  motive: "grow" | "shrink" | "roll_back";
+  executors: Record<string, [number, number]>;
+  rate: number;
+}
+
+interface Alert {
+  time: number;
+  subject: string;
+  rule: string;
+  seconds_left: number;
+}
+
+interface Forecast {
+  standing: Alert[];
+  alerts: Alert[];
+  failures: { time: number; subject: string; rule: string; warned_secs: number | null }[];
+  actions: { time: number; subject: string; action: string }[];
+  totals: { alerts: number; failures: number };
+  detection_rate: number | null;
+  false_alarm_rate: number;
+}
+
 interface Topology {
   id: string;
   name: string;
@@ -88,7 +126,7 @@ interface Topology {
   configuration: Record<string, number | undefined>;
   workers: WorkerInfo[];
   errors: { millis: number; node: string; message: string }[];
-  results: { tracks: number; events: number; done: number | null; selections: Found[]; more: number } | null;
+  published: { results?: Results; tuning?: Tuning; autotune?: Resizing[]; forecast?: Forecast };
 }
 
 interface Machine {

@@ -164,18 +164,19 @@ mod tests {
         let task = |(id, emitted)| TaskMetrics {
             id,
             counts: Counts { emitted, ..Counts::default() },
-            queue_bytes: 0,
-            queue_fill: 0.0,
+            ..TaskMetrics::default()
         };
         let (tasks, counts) =
             ((1..).zip(emitted).map(task).collect(), Counts { emitted: emitted.iter().sum(), ..Counts::default() });
-        let (id, metrics, inputs, outputs) = Default::default();
+        let (id, blocks, latencies, metrics, inputs, outputs) = Default::default();
         Snapshot {
             seconds: 0.0,
             components: vec![ComponentMetrics {
                 id,
                 kind: Kind::Spout,
                 parallelism: 2,
+                blocks,
+                latencies,
                 counts,
                 metrics,
                 inputs,

@@ -2,16 +2,20 @@
 //!
 //! Invariant: this crate knows no physics, and no particular component. A selection's results are JSON to it.
 
+pub mod care;
 mod history;
 pub mod http;
 mod local;
 pub mod model;
 mod power;
 mod settings;
+mod sheet;
+pub mod store;
 pub mod thrift;
 pub mod tuning;
+mod window;
 
-use gale_cluster::protocol::{ClusterView, Request, TopologyId, TopologyView};
+use gale_cluster::protocol::{ClusterView, Request, Shape, TopologyId, TopologyView};
 use gale_cluster::{Client, Refusal};
 
 pub use self::local::{Journal, Local};
@@ -88,6 +92,21 @@ fn find(control: &dyn Control, wanted: &str) -> Result<TopologyId> {
         .or_else(|| all.iter().find(|topology| topology.name == wanted));
     let hint = || gale_engine::suggestion(wanted, all.iter().map(|topology| &topology.name));
     found.map(|topology| topology.id).ok_or_else(|| Error::Missing(format!("no topology {wanted:?}; {}", hint())))
+}
+
+/// The most that tuning gives a component on so many `cores`. One that waits needs many for each.
+fn executors_max(shape: &Shape, cores: usize) -> Option<usize> {
+    shape.executors_max.map(|most| most.min(32 * cores))
+}
+
+/// The answer to `ask`, once all workers have added their counts of one moment.
+fn whole_view(ask: impl Fn() -> Result<TopologyView>, last_seconds: f64) -> Result<TopologyView> {
+    let view = ask()?;
+    if view.workers.len() < 2 || view.metrics.as_ref().is_none_or(|metrics| metrics.seconds == last_seconds) {
+        return Ok(view);
+    }
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    ask()
 }
 
 /// Storm's windows: their seconds, and what its APIs call them.

@@ -1,6 +1,6 @@
 //! A run in this process, as a cluster of one node with one worker.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -8,10 +8,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::SystemTime;
 
 use gale_cluster::protocol::{
-    ClusterView, LOG_BYTES, Logged, Member, NodeInfo, NodeView, Outline, Request, TopologyId, TopologyView, WorkerView,
+    ClusterView, LOG_BYTES, Logged, Member, NodeInfo, NodeView, Outline, Request, Topic, TopologyId, TopologyView,
+    WorkerView,
 };
 use gale_engine::{Handle, Knob};
-use gale_hw::Monitor;
+use gale_hw::{Footprint, Monitor};
 use gale_scheduler::model::Design;
 use gale_scheduler::placement::Node;
 use parking_lot::Mutex;
@@ -52,8 +53,10 @@ impl Write for Journal {
 
 /// Controls one run.
 pub struct Local {
-    run: Handle,
-    id: TopologyId,
+    /// With the seconds of those that it has controlled before.
+    run: Mutex<(Handle, f64)>,
+    /// What it is known by.
+    pub id: TopologyId,
     node: Node,
     monitor: Arc<Monitor>,
     state: Mutex<State>,
@@ -63,7 +66,7 @@ pub struct Local {
 struct State {
     outline: Outline,
     status: &'static str,
-    results: Option<serde_json::Value>,
+    published: BTreeMap<Topic, serde_json::Value>,
     /// The seconds that it has run for, once it has ended.
     ended: Option<f64>,
 }
@@ -72,18 +75,18 @@ impl Local {
     /// The `secrets` are hidden in its log.
     pub fn new(run: Handle, secrets: Vec<String>, monitor: Arc<Monitor>, design: Option<Box<Design>>) -> Self {
         LINES.lock().get_or_insert_default().secrets = secrets;
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = gale_hw::cores_available();
         let node = Node {
             workers: 1,
             ..Node::new(gale_hw::host_name().unwrap_or_default(), threads, gale_hw::memory_mb().floor())
         };
         let state = Mutex::new(State {
-            outline: Outline { design, ..Outline::of(run.topology()) },
+            outline: Outline { design, ..Outline::of(run.topology(), run.registry()) },
             status: "ACTIVE",
-            results: None,
+            published: BTreeMap::new(),
             ended: None,
         });
-        Self { run, id: fastrand::u64(..), node, monitor, state, is_killed: false.into() }
+        Self { run: Mutex::new((run, 0.0)), id: fastrand::u64(..), node, monitor, state, is_killed: false.into() }
     }
 
     /// Whether it has been asked to end. How it does is up to whoever has started it.
@@ -91,20 +94,28 @@ impl Local {
         self.is_killed.load(SeqCst)
     }
 
-    /// Shows what it has found so far.
-    pub fn publish(&self, results: serde_json::Value) {
-        self.state.lock().results = Some(results);
+    fn run(&self) -> Handle {
+        self.run.lock().0.clone()
+    }
+
+    /// Goes on with what may be another run of the same components, as a search starts them.
+    pub fn follow(&self, run: &Handle) {
+        let (old, seconds) = &mut *self.run.lock();
+        if !std::ptr::eq(old.topology(), run.topology()) {
+            *seconds += std::mem::replace(old, run.clone()).snapshot().seconds - run.snapshot().seconds;
+            self.state.lock().outline.config = run.topology().config.clone();
+        }
     }
 
     /// Notes that it has ended.
     pub fn finished(&self) {
-        let state = &mut *self.state.lock();
-        (state.status, state.ended) = ("FINISHED", Some(self.run.snapshot().seconds));
+        let (seconds, state) = (self.run().snapshot().seconds, &mut *self.state.lock());
+        (state.status, state.ended) = ("FINISHED", Some(seconds));
     }
 
     /// One that is refused in part is undone.
     fn rebalance(&self, executors: Vec<(String, usize)>) -> Result {
-        let (before, set) = (self.run.snapshot(), |(component, count)| self.set(Knob::Parallelism(component, count)));
+        let (before, set) = (self.run().snapshot(), |(component, count)| self.set(Knob::Parallelism(component, count)));
         executors.iter().cloned().try_for_each(set).inspect_err(|_| {
             let named = before.components.into_iter().filter(|it| executors.iter().any(|(id, _)| *id == it.id));
             named.for_each(|component| _ = set((component.id, component.parallelism)));
@@ -112,7 +123,7 @@ impl Local {
     }
 
     fn set(&self, knob: Knob) -> Result {
-        self.run.set(knob.clone()).map_err(|error| Error::Refused(error.to_string()))?;
+        self.run().set(knob.clone()).map_err(|error| Error::Refused(error.to_string()))?;
         self.state.lock().outline.config.apply(&knob);
         Ok(())
     }
@@ -138,7 +149,8 @@ impl Control for Local {
     }
 
     fn describe(&self, id: TopologyId, with_logs: bool) -> Result<TopologyView> {
-        let (mut metrics, state, lines) = (self.run.snapshot(), self.state.lock(), LINES.lock());
+        let (run, earlier_seconds) = self.run.lock().clone();
+        let (mut metrics, state, lines) = (run.snapshot(), self.state.lock(), LINES.lock());
         metrics.seconds = state.ended.unwrap_or(metrics.seconds);
         let name = &self.node.name;
         let errors =
@@ -159,36 +171,45 @@ impl Control for Local {
             uptime_secs: metrics.seconds,
             tasks: metrics.components.iter().map(|component| (component.id.clone(), component.tasks.len())).collect(),
             task_ids: metrics.components.iter().flat_map(|component| &component.tasks).map(|task| task.id).collect(),
+            footprint: Some(Footprint::own()),
             log,
         };
         Ok(TopologyView {
-            name: self.run.topology().name.clone(),
+            name: run.topology().name.clone(),
             id,
             status: state.status.to_owned(),
             reason: None,
             failure: None,
             owner: gale_cluster::user_name(),
-            uptime_secs: metrics.seconds,
+            uptime_secs: earlier_seconds + metrics.seconds,
             tasks: worker.task_ids.len(),
             executors: metrics.components.iter().map(|component| component.parallelism).sum(),
             workers: vec![worker],
             metrics: Some(metrics),
             errors: errors.collect(),
             outline: Some(state.outline.clone()),
-            results: state.results.clone(),
+            published: state.published.clone(),
         })
     }
 
     fn order(&self, request: Request) -> Result {
         let refuse = |cause: &str| Err(Error::Refused(cause.to_owned()));
+        if let Request::Publish(_, topic, news) = request {
+            self.state.lock().published.insert(topic, news);
+            return Ok(());
+        }
         if self.is_killed() || self.state.lock().ended.is_some() {
             return refuse("it has ended, or is ending");
         }
         let status = match request {
-            Request::SetActive(_, true) => (self.run.activate(), "ACTIVE").1,
-            Request::SetActive(_, false) => (self.run.deactivate(), "INACTIVE").1,
+            Request::SetActive(_, true) => (self.run().activate(), "ACTIVE").1,
+            Request::SetActive(_, false) => (self.run().deactivate(), "INACTIVE").1,
             Request::Kill { .. } => (self.is_killed.store(true, SeqCst), "KILLED").1,
             Request::Set(_, knob) => return self.set(knob),
+            Request::Renew(_, tasks, how) => {
+                tasks.into_iter().for_each(|task| self.run().renew(task, how));
+                return Ok(());
+            }
             Request::Rebalance { workers: None | Some(1), executors, .. } => {
                 return self.rebalance(executors);
             }

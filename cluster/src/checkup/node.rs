@@ -36,14 +36,7 @@ fn cores(Machine { cores, caches, core_limit, .. }: &Machine) -> Finding {
     let caches =
         Vec::from_iter(caches.iter().map(|cache| format!("L{} {} KiB", cache.level, cache.bytes >> 10))).join(", ");
     let facts = [
-        (
-            true,
-            format!(
-                "it may use {} of {} threads",
-                std::thread::available_parallelism().map_or(1, usize::from),
-                cores.len()
-            ),
-        ),
+        (true, format!("it may use {} of {} threads", gale_hw::cores_available(), cores.len())),
         (siblings > 0, format!("{} physical cores", cores.len() - siblings)),
         (little > 0, format!("{} big and {little} little", cores.len() - little)),
         (nodes > 1, format!("{nodes} NUMA nodes")),

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gale_engine::remote::WorkerId;
-use gale_engine::{Drain, Error, Snapshot};
+use gale_engine::{Drain, Error, Renewal, Snapshot, TaskId};
 
-use super::{Deployment, Logged, Pulse, Record, Signals, Status, TopologyId, TopologyView, WorkerReport, WorkerView};
+use super::{
+    Deployment, Logged, Pulse, Record, Signals, Status, Topic, TopologyId, TopologyView, WorkerReport, WorkerView,
+};
 
 /// Trees that are still pending this long after all has come to rest are held by a bolt, and not worth waiting for.
 const HELD_TREES_PATIENCE: Duration = Duration::from_secs(1);
@@ -33,8 +35,14 @@ pub(super) struct Course {
     pub obstacle: Option<String>,
     /// The nodes that it avoids, and until when.
     pub bans: BTreeMap<String, Duration>,
-    /// What its client has last said that it has found.
-    pub results: Option<serde_json::Value>,
+    /// Those that it is to leave in good order, and until when.
+    pub shunned: BTreeMap<String, Duration>,
+    /// The last worker that has been told to make way for another, and how.
+    pub replaced: Option<(WorkerId, Renewal)>,
+    /// See [`Order::renewals`](super::Order::renewals).
+    pub renewals: BTreeMap<TaskId, (u64, Renewal)>,
+    /// See [`TopologyView::published`].
+    pub published: BTreeMap<Topic, serde_json::Value>,
     /// Until when its workers' logs are fetched.
     pub shows_log_until: Option<Duration>,
     /// When its client last asked about it.
@@ -55,7 +63,10 @@ impl Course {
         let (is_stored, asked, since, probe) = (true, now, now, first_probe);
         Self {
             record,
-            results: None,
+            shunned: BTreeMap::new(),
+            replaced: None,
+            renewals: BTreeMap::new(),
+            published: BTreeMap::new(),
             shows_log_until: None,
             is_stored,
             reports,
@@ -280,6 +291,7 @@ impl Course {
                 uptime_secs: report
                     .and_then(|report| report.pulse.as_ref()?.metrics.as_ref())
                     .map_or(0.0, |metrics| metrics.seconds),
+                footprint: report.and_then(|report| report.pulse.as_ref()?.footprint),
                 log: report.filter(|_| with_logs).and_then(|report| report.log.clone()),
             }
         });
@@ -307,7 +319,7 @@ impl Course {
             tasks: deployment.layout.components.iter().map(|hosts| hosts.workers.len()).sum(),
             executors: deployment.layout.components.iter().map(|hosts| hosts.executors).sum(),
             outline: in_full.then(|| spec.outline.clone()),
-            results: self.results.as_ref().filter(|_| in_full).cloned(),
+            published: if in_full { self.published.clone() } else { BTreeMap::new() },
             workers: workers.collect(),
             metrics: in_full.then(|| self.metrics()).flatten(),
             errors: self.errors.iter().filter(|_| in_full).cloned().collect(),

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gale_engine::remote::{Standing, WorkerId};
-use gale_engine::{Error, Knob, Snapshot};
-use gale_hw::Vitals;
+use gale_engine::{Error, Knob, Renewal, Snapshot, TaskId};
+use gale_hw::{Footprint, Vitals};
 use gale_scheduler::placement::Node;
 use serde::{Deserialize, Serialize};
 
-use super::{ClusterView, Deployment, Member, Spec, TopologyId, TopologyView};
+use super::{ClusterView, Deployment, Member, Spec, Topic, TopologyId, TopologyView};
 
 /// So much of the end of a log is shown.
 pub const LOG_BYTES: usize = 16 << 10;
@@ -52,6 +52,8 @@ pub struct Pulse {
     pub unreachable: Vec<WorkerId>,
     /// Of its own tasks.
     pub metrics: Option<Arc<Snapshot>>,
+    /// At the moment of those.
+    pub footprint: Option<Footprint>,
     /// What has stopped it for good.
     pub failure: Option<Error>,
 }
@@ -155,6 +157,8 @@ pub struct Order {
     pub state_folder: Option<String>,
     /// Their present values.
     pub knobs: [Knob; 5],
+    /// The tasks that have been told to renew their components: when last, in milliseconds since 1970, and how.
+    pub renewals: BTreeMap<TaskId, (u64, Renewal)>,
     /// What it is to do.
     pub signals: Signals,
 }
@@ -198,7 +202,16 @@ pub enum Request {
     Attend(TopologyId),
     /// As `Describe`, and for a while has its workers' logs fetched.
     Logs(TopologyId),
-    Publish(TopologyId, serde_json::Value),
+    /// See [`TopologyView::published`].
+    Publish(TopologyId, Topic, serde_json::Value),
+    Renew(TopologyId, Vec<TaskId>, Renewal),
+    /// Gives a worker's tasks to a new process, or with `shuns_node` to other nodes.
+    Replace {
+        id: TopologyId,
+        worker: WorkerId,
+        how: Renewal,
+        shuns_node: bool,
+    },
     Set(TopologyId, Knob),
     SetActive(TopologyId, bool),
     Finish(TopologyId),

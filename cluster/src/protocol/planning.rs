@@ -15,6 +15,8 @@ pub(super) struct Ground<'a> {
     pub nodes: Vec<&'a NodeInfo>,
     /// The workers of other topologies.
     pub others: Vec<&'a Member>,
+    /// One of its own that is to get no tasks.
+    pub replaced: Option<&'a Member>,
     pub strategy: Strategy,
 }
 
@@ -38,6 +40,9 @@ pub(super) fn deploy(
     for (member, at) in ground.others.iter().filter_map(|member| Some((member, position(member)?))) {
         let Node { memory_mb, cpu_percent, .. } = &mut nodes[at];
         (*memory_mb, *cpu_percent) = (*memory_mb - member.memory_mb, *cpu_percent + member.cpu_percent);
+        ports[at].retain(|&port| port != member.port);
+    }
+    if let Some((member, at)) = ground.replaced.and_then(|member| Some((member, position(member)?))) {
         ports[at].retain(|&port| port != member.port);
     }
     let own =

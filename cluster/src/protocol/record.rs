@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gale_engine::remote::{Layout, WorkerId};
-use gale_engine::{Component, Config, Drain, Error, Kind, Subscription, Topology};
+use gale_engine::{Component, Config, Drain, Error, Kind, Registry, Subscription, Topology};
 use gale_scheduler::model::Design;
 use gale_scheduler::placement::{Demand, Strategy, Tasks};
 use serde::{Deserialize, Serialize};
@@ -40,21 +40,30 @@ pub struct Shape {
     pub class: String,
     /// Each with its `from`, its `stream`, and its `grouping` in words.
     pub inputs: Vec<BTreeMap<String, String>>,
+    /// The most executors that it can be started with, if their number has no bearing on the results.
+    pub executors_max: Option<usize>,
+    /// Whether it can get more tasks while it runs.
+    pub is_elastic: bool,
+    /// Whether the engine keeps its state.
+    pub is_keyed: bool,
 }
 
 impl Outline {
     /// That of `topology`.
-    pub fn of(topology: &Topology) -> Self {
+    pub fn of(topology: &Topology, registry: &Registry) -> Self {
         let input = |Subscription { from, stream, grouping, .. }: &_| {
             [("from", from.clone()), ("stream", stream.clone()), ("grouping", grouping.to_string())]
                 .map(|(key, text)| (key.to_owned(), text))
                 .into()
         };
-        let shape = |Component { id, kind, class, inputs, .. }: &_| Shape {
+        let shape = |it @ Component { id, kind, class, inputs, .. }: &Component| Shape {
             id: id.clone(),
             kind: *kind,
             class: class.clone(),
             inputs: inputs.iter().map(input).collect(),
+            executors_max: registry.is_sizable(it, &topology.config).then(|| it.tasks.unwrap_or(it.tasks_max())),
+            is_elastic: registry.is_elastic(it),
+            is_keyed: registry.is_keyed(it),
         };
         Self {
             config: topology.config.clone(),

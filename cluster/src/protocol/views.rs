@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gale_engine::{ComponentMetrics, Error, Snapshot, TaskId, TaskMetrics};
-use gale_hw::Vitals;
+use gale_hw::{Footprint, Vitals};
 use serde::{Deserialize, Serialize};
 
 use super::{Logged, Member, NodeInfo, Outline, TopologyId};
@@ -11,7 +11,7 @@ use super::{Logged, Member, NodeInfo, Outline, TopologyId};
 /// The whole cluster at one moment.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ClusterView {
-    /// Without their metrics, errors, outlines and results.
+    /// Without their metrics, errors, outlines and what is published.
     pub topologies: Vec<TopologyView>,
     /// Those that are alive.
     pub nodes: Vec<NodeView>,
@@ -84,8 +84,22 @@ pub struct TopologyView {
     pub errors: Vec<Logged>,
     /// Its graph and its knobs.
     pub outline: Option<Outline>,
-    /// What its client has last said that it has found.
-    pub results: Option<serde_json::Value>,
+    /// What its clients have last said of it.
+    pub published: BTreeMap<Topic, serde_json::Value>,
+}
+
+/// What a client may say something about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    /// What a selection has found.
+    Results,
+    /// The trials of a search.
+    Tuning,
+    /// The changes that have kept it tuned.
+    Autotune,
+    /// The failures that have been foreseen.
+    Forecast,
 }
 
 impl TopologyView {
@@ -135,6 +149,8 @@ pub struct WorkerView {
     pub task_ids: Vec<TaskId>,
     /// Since its process started.
     pub uptime_secs: f64,
+    /// What that takes.
+    pub footprint: Option<Footprint>,
     /// The end of it, once that has been asked for and has come.
     pub log: Option<String>,
 }

@@ -65,7 +65,7 @@ fn describe_node(settings: &Settings) -> anyhow::Result<Node> {
         .clone()
         .or_else(gale_hw::host_name)
         .context("this machine has no name; set gale.node.name")?;
-    let cores = std::thread::available_parallelism()?.get();
+    let cores = gale_hw::cores_available();
     let threads = settings.cpu_percent.map_or(cores, |percent| ((percent / 100.0) as usize).max(1));
     let node =
         Node::new(name, threads, settings.memory_mb.unwrap_or_else(|| (MEMORY_SHARE * gale_hw::memory_mb()).floor()));

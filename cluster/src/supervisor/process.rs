@@ -111,7 +111,7 @@ async fn launch(site: &Site, order: &Order) -> anyhow::Result<Process> {
         command.arg0("gale");
     }
     // Workers that each have a few threads would all take the first cores.
-    let has_all_cores = std::thread::available_parallelism().is_ok_and(|cores| order.member().threads >= cores.get());
+    let has_all_cores = order.member().threads >= gale_hw::cores_available();
     let (logs, work) = (site.folder.join("logs"), site.folder.join("work").join(super::plain_name(order)));
     let folder = private_folder(&work).map_or_else(|_| site.folder.clone(), |()| work);
     _ = private_folder(&logs);

@@ -56,6 +56,7 @@ pub(super) async fn beat(
             is_idle: rest.is_some() && now.is_leaving,
             unreachable: links.unreachable(),
             metrics: None,
+            footprint: None,
             failure: now.failure,
         };
         let gist = |pulse: &Pulse| {
@@ -71,7 +72,11 @@ pub(super) async fn beat(
         if gist(&pulse) != gist(&last) || Instant::now() >= due {
             site.inspect(|site| site.vouch_for_queued());
             (last, due) = (
-                Pulse { metrics: site.map(|site| Arc::new(site.metrics())), ..pulse },
+                Pulse {
+                    metrics: site.map(|site| Arc::new(site.metrics())),
+                    footprint: Some(gale_hw::Footprint::own()),
+                    ..pulse
+                },
                 Instant::now() + until_next(heartbeat(links.transport.timeout)),
             );
             line.write_all((serde_json::to_string(&last)? + "\n").as_bytes()).await?;

@@ -147,6 +147,7 @@ impl Worker {
     async fn follow_orders(&mut self, released: &watch::Sender<u64>) -> anyhow::Result<Error> {
         let (run, mut last, mut knobs) =
             (self.run.as_mut().expect("it has joined"), None::<Signals>, Vec::<Knob>::new());
+        let mut renewals = self.orders.borrow().renewals.clone();
         loop {
             let order = self.orders.borrow_and_update().clone();
             let (Order { deployment, signals, .. }, member) = (&order, order.member());
@@ -157,6 +158,11 @@ impl Worker {
                 run.set(knob.clone()).unwrap_or_else(|error| tracing::warn!("{error}"));
             }
             knobs = wanted;
+            for (&task, &(millis, how)) in &order.renewals {
+                if renewals.insert(task, (millis, how)) != Some((millis, how)) {
+                    run.renew(task, how);
+                }
+            }
             if !signals.is_active {
                 run.deactivate();
             }

@@ -11,6 +11,7 @@ mod value;
 pub use batch::Batch;
 pub(crate) use builder::Builder;
 pub use column::{Column, Element};
+pub use json::setting_text;
 pub(crate) use tuple::Origin;
 pub use tuple::{Field, Tuple};
 pub use value::{ToValue, Value, ValueRef, Values};

@@ -1,6 +1,7 @@
 //! What tasks count, and the one snapshot that every report is made from.
 
 mod costs;
+mod latencies;
 mod user;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub use self::costs::{ChildTimes, Costs, InputCosts};
+pub use self::latencies::Latencies;
 pub(crate) use self::user::UserMetrics;
 pub use self::user::{Counter, Distribution, Gauge, Metric, Quantiles};
 use crate::{Component, Kind, Subscription, TaskId};
@@ -136,8 +138,19 @@ impl Flows {
     }
 }
 
+/// What the processes that work for a task take.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChildUsage {
+    /// Since they started.
+    pub cpu_seconds: f64,
+    /// What they hold.
+    pub memory_mb: f64,
+    /// What a limit of their own leaves them.
+    pub room_mb: Option<f64>,
+}
+
 /// One task at one moment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TaskMetrics {
     /// The task.
     pub id: TaskId,
@@ -148,6 +161,11 @@ pub struct TaskMetrics {
     pub queue_bytes: usize,
     /// That, as a fraction of the queue's capacity.
     pub queue_fill: f64,
+    /// For how long it has been in one call, or has awaited its child.
+    pub stalled_seconds: f64,
+    /// If it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<ChildUsage>,
 }
 
 /// One component at one moment.
@@ -162,6 +180,11 @@ pub struct ComponentMetrics {
     /// The totals of all its tasks.
     #[serde(flatten)]
     pub counts: Counts,
+    /// Whether it has lately been seen asleep in its own code.
+    pub blocks: bool,
+    /// For a spout.
+    #[serde(default, skip_serializing_if = "Latencies::is_empty")]
+    pub latencies: Latencies,
     /// The metrics that it keeps itself, by name.
     pub metrics: BTreeMap<String, Metric>,
     /// In the order in which it has subscribed.
@@ -186,6 +209,8 @@ impl Snapshot {
     pub fn merge(mut self, other: Self) -> Self {
         for (ours, theirs) in self.components.iter_mut().zip(other.components) {
             ours.counts += theirs.counts;
+            ours.blocks |= theirs.blocks;
+            ours.latencies.add(&theirs.latencies, &Latencies::default());
             for (sum, more) in ours.inputs.iter_mut().zip(theirs.inputs) {
                 (sum.executed, sum.busy_seconds) = (sum.executed + more.executed, sum.busy_seconds + more.busy_seconds);
             }

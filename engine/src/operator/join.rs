@@ -88,6 +88,10 @@ impl<B: JoinBolt> Operator for Joining<B> {
     }
 
     /// Tuples without partners are acked, since a replay would find none either.
+    fn settle(&mut self, _: &mut Output) -> Result {
+        Ok(())
+    }
+
     fn finish(&mut self, out: &mut Output) -> Result {
         let unjoined = self.context.counter("unjoined_tuples")?;
         for side in &mut self.sides {

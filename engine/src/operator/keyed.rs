@@ -64,6 +64,10 @@ impl<B: KeyedBolt> Operator for Keyed<B> {
         self.parts().and_then(|(bolt, states)| bolt.tick(states, out))
     }
 
+    fn settle(&mut self, _: &mut Output) -> Result {
+        Ok(())
+    }
+
     fn finish(&mut self, out: &mut Output) -> Result {
         self.due = Some(Duration::ZERO);
         self.parts().and_then(|(bolt, states)| bolt.finish(states, out))

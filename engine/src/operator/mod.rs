@@ -30,6 +30,11 @@ pub(crate) trait Operator: Send {
 
     fn finish(&mut self, out: &mut Output) -> Result;
 
+    /// It is about to be renewed. Windows and keyed state are not to be reported for that.
+    fn settle(&mut self, out: &mut Output) -> Result {
+        self.finish(out)
+    }
+
     /// Does what is due at `now` without input, and returns when that should be tried again.
     fn maintain(&mut self, _now: Duration, _is_idle: bool, _: &mut Output) -> Result<Option<Duration>> {
         Ok(None)

@@ -102,6 +102,10 @@ impl<B: WindowedBolt> Operator for Windowing<B> {
         })
     }
 
+    fn settle(&mut self, _: &mut Output) -> Result {
+        Ok(())
+    }
+
     fn finish(&mut self, out: &mut Output) -> Result {
         let firing = &mut Firing { bolt: &mut self.bolt, out };
         let now = if let Some(events) = &mut self.events {

@@ -293,7 +293,7 @@ impl Route {
             sender.sent = true;
         }
         if must_wait && sender.may_block {
-            sender.transport.block_until(&mut |waker| self.poll_room(&*sender.transport, waker));
+            sender.transport.block_until(sender.task, &mut |waker| self.poll_room(&*sender.transport, waker));
         }
     }
 

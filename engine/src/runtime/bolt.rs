@@ -10,7 +10,7 @@ use super::task::{Alarm, Executor, Outcome, Task};
 use crate::clock::Pacer;
 use crate::metrics::Flows;
 use crate::operator::{Operator, Work};
-use crate::{ComponentError, Counts, Output, Result};
+use crate::{ComponentError, Counts, Output, Renewal, Result};
 
 pub(crate) struct BoltExecutor {
     instance: Instance<dyn Operator>,
@@ -28,6 +28,8 @@ pub(crate) struct BoltExecutor {
     away_since_input: Duration,
     /// The tuples of each input, and their time.
     inputs: Vec<(u64, Duration)>,
+    /// Whether it has been told that it is to be renewed.
+    is_settling: bool,
 }
 
 impl BoltExecutor {
@@ -38,27 +40,51 @@ impl BoltExecutor {
         let ticks = interval.map(|interval| (interval, context.now() + interval));
         let (alarm, recent, away_since, away, away_since_input) = Default::default();
         let inputs = vec![Default::default(); context.component().inputs.len()];
-        Self { instance, out, waker, inputs, ticks, alarm, recent, away_since, away, away_since_input }
+        Self {
+            instance,
+            out,
+            waker,
+            inputs,
+            ticks,
+            alarm,
+            recent,
+            away_since,
+            away,
+            away_since_input,
+            is_settling: false,
+        }
+    }
+
+    /// Drops the component, and fails what that has held.
+    fn discard(&mut self, task: &Task, reason: &str) {
+        if self.instance.is_live() {
+            self.instance.discard();
+            self.out.emitter.flush_without_waiting();
+            self.out.fail_everything_held(&reason);
+            self.out.send_reports();
+        }
+        task.is_busy.store(false, SeqCst);
+        (self.is_settling, self.away_since, *task.renewal.lock()) = (false, None, None);
     }
 }
 
 impl Executor for BoltExecutor {
     fn step(&mut self, task: &Task, shared: &Shared, now: Duration) -> Result<Outcome> {
-        let (out, crew) = (&mut self.out, &shared.crews[task.component]);
         self.away = self.away_since.take().map_or(Duration::ZERO, |since| now.saturating_sub(since));
         self.away_since_input += self.away;
         let has_more_to_do = || task.must_finish.load(SeqCst) || task.is_busy.load(SeqCst);
         if task.is_retired.load(SeqCst) && !(has_more_to_do() && self.instance.is_live()) {
             task.must_finish.store(false, SeqCst);
-            if self.instance.is_live() {
-                self.instance.discard();
-                out.emitter.flush_without_waiting();
-                out.fail_everything_held(&"its task was retired");
-                out.send_reports();
-            }
-            task.is_busy.store(false, SeqCst);
+            self.discard(task, "its task was retired");
             return Ok(Outcome::Idle);
         }
+        let renewal = *task.renewal.lock();
+        let is_settled = !self.instance.is_live() || (self.is_settling && !task.is_busy.load(SeqCst));
+        if renewal.is_some_and(|how| how == Renewal::AtOnce || is_settled) {
+            self.discard(task, "it was restarted");
+            return Ok(Outcome::Progressed);
+        }
+        let (out, crew) = (&mut self.out, &shared.crews[task.component]);
         let Some(operator) = self.instance.get(shared, now)? else { return Ok(Outcome::Idle) };
         out.emitter.begin_step(now, &shared.knobs);
         if !out.emitter.poll_room(&self.waker) {
@@ -73,7 +99,11 @@ impl Executor for BoltExecutor {
                 operator.tick(out)?;
             }
             operator.maintain(now, false, out)?;
-            if let Some(next) = (operator.has_room() && !task.is_away()).then(|| task.mailbox.pop()).flatten() {
+            if renewal.is_some() {
+                if !std::mem::replace(&mut self.is_settling, true) {
+                    operator.settle(out)?;
+                }
+            } else if let Some(next) = (operator.has_room() && !task.is_away()).then(|| task.mailbox.pop()).flatten() {
                 let message = message.insert(next);
                 let (origin, pacer) = (&crew.origins[message.input], Pacer::new(&*shared.clock, now));
                 if shared.topology.config.records_costs && message.rows_done == 0 {
@@ -114,7 +144,7 @@ impl Executor for BoltExecutor {
         let is_owed = rest.is_some();
         let is_queued = task.mailbox.done(rest, shared.capacity(task)) && (is_owed || !task.is_away());
         let has_input = is_queued || task.must_finish.load(SeqCst);
-        let has_input = has_input && has_room;
+        let has_input = if renewal.is_some() { !is_busy } else { has_input && has_room };
         out.emitter.end_step(has_input && result.is_ok(), end, &shared.knobs);
         out.send_reports();
         if out.emitter.counts.acked > acked {

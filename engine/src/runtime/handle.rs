@@ -4,7 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Shared, rescale};
-use crate::{Costs, Error, Knob, Snapshot, Topology};
+use crate::{Costs, Error, Knob, Registry, Snapshot, TaskId, Topology};
+
+/// How a task's component is replaced by a new one. Keyed state stays, and any other is lost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Renewal {
+    /// Once it has settled its tuples. Its input waits meanwhile.
+    Drained,
+    /// As soon as it is between two calls. The tuples that it holds fail.
+    AtOnce,
+}
 
 /// Watches and changes a [`Run`](crate::Run), which has all these methods too. A clone can go to another thread.
 #[derive(Clone)]
@@ -22,6 +31,11 @@ impl Handle {
     /// What it was started with.
     pub fn topology(&self) -> &Topology {
         &self.shared.topology
+    }
+
+    /// The code of its components.
+    pub fn registry(&self) -> &Registry {
+        &self.shared.registry
     }
 
     /// The metrics as they are now.
@@ -56,6 +70,14 @@ impl Handle {
         drop(changing);
         self.wake_spouts();
         result
+    }
+
+    /// Has the component of a task constructed anew, if that runs here. It does not wait for that.
+    pub fn renew(&self, task: TaskId, how: Renewal) {
+        if let Some(task) = self.shared.all_tasks().find(|it| it.id == task && !it.is_away()) {
+            *task.renewal.lock() = Some(how);
+            self.shared.pool.wake(task);
+        }
     }
 
     /// Asks the spouts for tuples again.

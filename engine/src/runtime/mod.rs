@@ -10,6 +10,7 @@ mod interleavings;
 mod mailbox;
 mod pinning;
 mod pool;
+mod progress;
 mod rescale;
 mod setup;
 mod shared;
@@ -25,7 +26,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
 
 pub use self::drain::Drain;
-pub use self::handle::Handle;
+pub use self::handle::{Handle, Renewal};
 pub use self::pinning::pin_threads;
 pub(crate) use self::rescale::{pause, requeue};
 pub(crate) use self::setup::{add_task, start_task};

@@ -22,7 +22,8 @@ use crate::remote::{HERE, Remote};
 use crate::topology::{Edge, Graph};
 use crate::transport::{Fill, Members, Message, Transport};
 use crate::{
-    Clock, ComponentMetrics, Counts, Error, Grouping, Kind, Registry, Snapshot, TaskId, TaskMetrics, Topology,
+    Clock, ComponentMetrics, Counts, Error, Grouping, Kind, Latencies, Registry, Snapshot, TaskId, TaskMetrics,
+    Topology,
 };
 
 pub(crate) struct Shared {
@@ -180,7 +181,9 @@ impl Shared {
     }
 
     pub fn snapshot(&self) -> Snapshot {
+        let now = self.clock.now();
         let components = self.topology.components.iter().zip(&self.crews).map(|(component, crew)| {
+            let awaits_input = component.kind == Kind::Spout && crew.is_blocking();
             // Retired tasks count in the totals, but are not listed.
             let (slots, mut counts) =
                 (Vec::from_iter(crew.slots().into_iter().map(|id| self.task(id))), Counts::default());
@@ -191,6 +194,8 @@ impl Shared {
                     counts: task.counts(),
                     queue_bytes,
                     queue_fill: queue_bytes as f64 / capacity as f64,
+                    stalled_seconds: if awaits_input { 0.0 } else { task.progress.stalled(now).as_secs_f64() },
+                    child: task.child.lock().as_ref().and_then(|usage| usage()),
                 }
             };
             let mut tasks = Vec::from_iter(slots.iter().map(describe));
@@ -199,7 +204,11 @@ impl Shared {
             tasks.retain(|task| !self.task(task.id).is_away());
             let metrics = UserMetrics::merge(slots.iter().map(|task| &task.user_metrics));
             let (inputs, outputs) = Flows::sum(component, slots.iter().map(|task| &task.flows));
+            let mut latencies = Latencies::default();
+            slots.iter().for_each(|task| latencies.add(&task.latencies.lock(), &Latencies::default()));
             ComponentMetrics {
+                blocks: crew.is_blocking(),
+                latencies,
                 inputs,
                 outputs,
                 id: component.id.clone(),
@@ -275,8 +284,11 @@ impl Transport for Shared {
         }
     }
 
-    fn block_until(&self, ready: &mut dyn FnMut(&Waker) -> bool) {
+    fn block_until(&self, sender: TaskId, ready: &mut dyn FnMut(&Waker) -> bool) {
         let is_moving = || self.remote.as_ref().is_some_and(|remote| remote.is_moving.load(SeqCst));
+        let step = &self.task(sender).progress.step;
+        step.set(None);
         self.pool.block_until(&mut |waker| ready(waker) || is_moving());
+        step.set(Some(self.clock.now()));
     }
 }

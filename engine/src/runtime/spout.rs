@@ -12,7 +12,7 @@ use crate::acking::{Report, Root};
 use crate::clock::Pacer;
 use crate::metrics::Flows;
 use crate::output::SpoutState;
-use crate::{Counts, Failure, Next, Outlook, Result, Spout, SpoutOutput};
+use crate::{Counts, Failure, Next, Outlook, Renewal, Result, Spout, SpoutOutput};
 
 /// A tree fails at most this fraction of the timeout late.
 const CHECKS_PER_TIMEOUT: u32 = 4;
@@ -98,8 +98,19 @@ impl Executor for SpoutExecutor {
                 self.instance.crashed(error.clone(), shared)?;
             }
         }
+        let is_drained = state.pending.len() == 0 && !outlook.is_busy;
+        // A new spout would start over.
+        let is_renewed = task.renewal.lock().take_if(|how| is_drained || *how == Renewal::AtOnce).is_some()
+            && driver.wish != Next::Done;
+        if is_renewed {
+            driver.forget_spout(&mut state);
+        }
         let pending = state.pending.len();
         drop(state);
+        if is_renewed {
+            self.instance.discard();
+            shared.wake(task.id);
+        }
         task.has_pending.store(pending > 0, Relaxed);
         task.is_eager.store(driver.wish == Next::Ready && driver.is_activated, Relaxed);
         driver.replays_owed = driver.replays_owed.saturating_sub(emitted);
@@ -160,7 +171,7 @@ impl Driver {
         state.acking = shared.knobs.acking();
         let (open, failed) = (state.pending.len(), state.emitter.counts.failed);
         self.report.absorb(&mut task.report.lock());
-        apply_report(&mut self.report, &mut state, spout, now.as_nanos() as u64)?;
+        apply_report(&mut self.report, &mut state, spout, task, now.as_nanos() as u64)?;
         if self.check_at.take_if(|at| *at <= now).is_some() {
             expire(&mut state, spout, task, shared, now)?;
         }
@@ -174,8 +185,10 @@ impl Driver {
         }
         let own_cap = shared.topology.components[task.component].max_pending;
         self.out.allowance = own_cap.map_or_else(|| shared.knobs.max_pending(), std::num::NonZeroUsize::get);
-        let may_emit =
-            shared.is_active() && (!is_retired || self.replays_owed > 0) && state.pending.len() < self.out.allowance;
+        let may_emit = shared.is_active()
+            && (!is_retired || self.replays_owed > 0)
+            && task.renewal.lock().is_none()
+            && state.pending.len() < self.out.allowance;
         if self.wish != Next::Ready || !may_emit {
             return Ok(Outcome::Idle);
         }
@@ -246,7 +259,7 @@ fn fail(state: &mut SpoutState, spout: &mut dyn Spout, root: Root, cause: &Failu
     spout.fail(tree.id, cause)
 }
 
-fn apply_report(report: &mut Report, state: &mut SpoutState, spout: &mut dyn Spout, now: u64) -> Result {
+fn apply_report(report: &mut Report, state: &mut SpoutState, spout: &mut dyn Spout, task: &Task, now: u64) -> Result {
     if let Some(cause) = report.lost.take() {
         state.pending.older_than(u64::MAX).into_iter().try_for_each(|root| fail(state, spout, root, &cause))?;
     }
@@ -256,16 +269,23 @@ fn apply_report(report: &mut Report, state: &mut SpoutState, spout: &mut dyn Spo
     for (task, cause) in report.crashes.drain(..) {
         state.pending.held_by(task).into_iter().try_for_each(|root| fail(state, spout, root, &cause))?;
     }
-    let (mut tuples, mut latency) = (0, 0);
+    // The trees of one step have one age, so they are counted as runs.
+    let (counts, mut run) = (&mut state.emitter.counts, (0, 0));
+    let mut count = |(since, tuples): (u64, u64)| {
+        if tuples > 0 {
+            counts.acked += tuples;
+            counts.latency_seconds += now.saturating_sub(since) as f64 * tuples as f64 * 1e-9;
+            task.latencies.lock().record(now.saturating_sub(since), tuples);
+        }
+    };
     let result = report.edges.drain(..).filter_map(|anchor| state.pending.xor(anchor)).try_for_each(|tree| {
-        (tuples, latency) = (
-            tuples + u64::from(tree.tuples),
-            latency + u128::from(now.saturating_sub(tree.since)) * u128::from(tree.tuples),
-        );
+        if tree.since != run.0 {
+            count(std::mem::replace(&mut run, (tree.since, 0)));
+        }
+        run.1 += u64::from(tree.tuples);
         spout.ack(tree.id)
     });
-    state.emitter.counts.acked += tuples;
-    state.emitter.counts.latency_seconds += latency as f64 * 1e-9;
+    count(run);
     result
 }
 

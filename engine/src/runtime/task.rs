@@ -11,11 +11,12 @@ use parking_lot::Mutex;
 use super::Shared;
 use super::mailbox::Mailbox;
 use super::pool::{Job, JobState, Step};
+use super::progress::Progress;
 use crate::acking::Report;
 use crate::metrics::{Flows, UserMetrics};
 use crate::output::SpoutLock;
 use crate::remote::{HERE, NOWHERE, Window, forward};
-use crate::{ChildTimes, ComponentError, Costs, Counts, Result, TaskId};
+use crate::{ChildTimes, ChildUsage, ComponentError, Costs, Counts, Kind, Latencies, Renewal, Result, TaskId};
 
 /// The part of a task that only its current thread touches: a spout's or a bolt's loop.
 pub(crate) trait Executor: Send {
@@ -91,8 +92,15 @@ pub(crate) struct Task {
     pub costs: Mutex<Costs>,
     /// For each child process that it has had, if costs are recorded.
     pub children: Mutex<Vec<Box<dyn Fn() -> ChildTimes + Send>>>,
+    pub child: Mutex<Option<ChildWatch>>,
+    pub latencies: Mutex<Latencies>,
+    pub(super) progress: Progress,
+    /// Set until its component has been dropped.
+    pub(super) renewal: Mutex<Option<Renewal>>,
     pub(super) body: Mutex<Option<Body>>,
 }
+
+type ChildWatch = Box<dyn Fn() -> Option<ChildUsage> + Send>;
 
 pub(crate) struct Body {
     pub executor: Box<dyn Executor>,
@@ -160,7 +168,9 @@ impl Task {
 
     fn run(&self, body: &mut Body, shared: &Shared) -> Step {
         let start = shared.clock.now();
+        self.progress.step.set(Some(start));
         let outcome = body.executor.step(self, shared, start);
+        self.progress.step.set(None);
         let (end, new, mut counts) =
             (shared.clock.now(), body.executor.counts(&mut self.flows.lock()), self.counts.lock());
         let waited = body.held_up_since.take().map_or(0.0, |since| (start - since).as_secs_f64());
@@ -171,6 +181,14 @@ impl Task {
         if shared.topology.config.records_costs {
             let tuples = if new.executed > 0 { new.executed - counts.executed } else { new.emitted - counts.emitted };
             self.costs.lock().note_step(end - start, tuples, shared.crews[self.component].is_blocking());
+        }
+        let done = |it: &Counts| it.executed + it.emitted + it.acked + it.failed;
+        // A spout's child may well have nothing to say.
+        let is_bolt = shared.topology.components[self.component].kind == Kind::Bolt;
+        if !(is_bolt && self.is_busy.load(SeqCst)) || matches!(outcome, Ok(Outcome::NeedsRoom)) {
+            self.progress.answer.set(None);
+        } else if waited > 0.0 || done(&new) > done(&counts) {
+            self.progress.answer.set(Some(end));
         }
         *counts = Counts { busy_seconds, wait_seconds, ..new };
         drop(counts);

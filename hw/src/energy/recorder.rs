@@ -83,7 +83,7 @@ impl Recorder {
     }
 
     /// Whether waiting longer after `start` would not help to get a figure.
-    pub(super) fn has_enough(&self, start: &Mark) -> bool {
+    pub fn has_enough(&self, start: &Mark) -> bool {
         if !self.has_meters() {
             return true;
         }

@@ -122,7 +122,10 @@ fn most_promising(study: &mut Study, models: &[Surrogate]) -> Option<Point> {
     let candidates = candidates(study, &leaders);
     let excesses = Vec::from_iter(study.objective.limits.iter().map(|limit| {
         let excesses = Vec::from_iter(
-            known.iter().filter_map(|&at| study.tried[at].means.as_ref()).map(|it| limit.excess(it).unwrap_or(1.0)),
+            known
+                .iter()
+                .filter_map(|&at| study.tried[at].means.as_ref())
+                .map(|it| limit.excess(|name| it.get(name).copied()).unwrap_or(1.0)),
         );
         // What matters is near 0, and a latency can be far from it.
         let near = excesses.iter().map(|excess| excess.abs()).filter(|&excess| excess > 0.0).fold(f64::MAX, f64::min);
@@ -160,7 +163,7 @@ fn farthest(study: &mut Study) -> Option<Point> {
 pub(super) fn search(study: &mut Study) -> Option<()> {
     let mut last = study.origin().and_then(|origin| study.visit(origin)).map(|at| study.merit(at))?;
     for _ in 0..ADVICE_STEPS_MAX {
-        let Some(advised) = study.target.advice().and_then(|config| study.space.point(&config)) else { break };
+        let Some(advised) = study.target.advice().and_then(|config| study.space.nearest_to(&config)) else { break };
         let merit = study.visit(advised).map(|at| study.merit(at))?;
         if merit <= std::mem::replace(&mut last, merit).map(|last| last + ADVICE_GAIN_MIN * last.abs()) {
             break;

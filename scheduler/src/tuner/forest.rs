@@ -5,7 +5,8 @@ use rand::rngs::SmallRng;
 
 use super::space::Point;
 use super::{Goal, Metrics, Study};
-use crate::trees::{Example, Forest};
+use crate::network::Network;
+use crate::trees::Forest;
 
 /// The share of the trials that is random. The thesis ends with one search; here each further trial is another's result.
 const SAMPLED_SHARE: f64 = 0.7;
@@ -17,36 +18,65 @@ const MISSES: usize = 7;
 const WINDOW_MIN: f64 = 0.02;
 const QUESTIONS_MAX: usize = 1000;
 
-/// For each goal: whether a configuration beats the first, and if so in which band.
-struct Classifiers(Vec<[Forest; 2]>);
+/// Gives the class of a configuration for each goal.
+type Model = Box<dyn Fn(&[f64]) -> Vec<usize>>;
+
+#[derive(Clone, Copy)]
+pub(super) enum Learner {
+    /// One for each goal.
+    Forests,
+    /// One for all goals.
+    Network,
+}
+
+impl Learner {
+    fn train(self, examples: &[(&[f64], Vec<usize>)], features: usize, goals: usize, random: &mut SmallRng) -> Model {
+        if let Self::Network = self {
+            let network = Network::train(examples, features, goals, BANDS + 1, random);
+            return Box::new(move |point| network.classes(point));
+        }
+        let forest = |goal: usize| Forest::grow(&Vec::from_iter(examples.iter().map(|it| (it.0, it.1[goal]))), random);
+        let forests = Vec::from_iter((0..goals).map(forest));
+        Box::new(move |point| forests.iter().map(|forest| forest.class(point)).collect())
+    }
+}
+
+/// Whether a configuration beats the first, and if so in which band.
+struct Classifiers([Model; 2]);
+
+fn is_passed(betters: &[usize]) -> bool {
+    2 * betters.iter().sum::<usize>() > betters.len()
+}
 
 impl Classifiers {
-    fn train(study: &mut Study, first: usize) -> Self {
-        let Study { objective, tried, random, .. } = study;
+    fn train(study: &mut Study, first: usize, learner: Learner) -> Self {
+        let Study { space, objective, tried, random, .. } = study;
         let gain = |goal: &Goal, means: &Option<Metrics>| {
             means.as_ref().filter(|means| objective.allows(means)).map_or(f64::NEG_INFINITY, |means| goal.gain(means))
         };
-        let beats = |goal: &Goal, means: &Option<Metrics>| gain(goal, means) > gain(goal, &tried[first].means);
-        let is_passed = |means: &Option<Metrics>| {
-            2 * objective.goals.iter().filter(|goal| beats(goal, means)).count() > objective.goals.len()
+        let beats =
+            |goal: &Goal, means: &Option<Metrics>| usize::from(gain(goal, means) > gain(goal, &tried[first].means));
+        let betters = Vec::from_iter(
+            tried
+                .iter()
+                .map(|it| (&it.point[..], Vec::from_iter(objective.goals.iter().map(|goal| beats(goal, &it.means))))),
+        );
+        let passed = Vec::from_iter(tried.iter().zip(&betters).filter(|it| is_passed(&it.1.1)).map(|it| it.0));
+        let band = |goal: &Goal, means: &Option<Metrics>| {
+            let rank = passed.iter().filter(|other| gain(goal, &other.means) < gain(goal, means)).count();
+            beats(goal, means) * (1 + rank * BANDS / passed.len())
         };
-        let mut passed = Vec::from_iter(tried.iter().filter(|it| is_passed(&it.means)));
-        let of_goal = |goal: &Goal| {
-            let better: Vec<Example> = tried.iter().map(|it| (&it.point[..], beats(goal, &it.means).into())).collect();
-            passed.sort_by(|a, b| gain(goal, &a.means).total_cmp(&gain(goal, &b.means)));
-            let band = |rank: usize, means| if beats(goal, means) { 1 + rank * BANDS / passed.len() } else { 0 };
-            let bands: Vec<Example> =
-                passed.iter().enumerate().map(|(rank, it)| (&it.point[..], band(rank, &it.means))).collect();
-            [better, bands].map(|examples| Forest::grow(&examples, random))
-        };
-        Self(objective.goals.iter().map(of_goal).collect())
+        let bands =
+            passed.iter().map(|it| (&it.point[..], objective.goals.iter().map(|goal| band(goal, &it.means)).collect()));
+        Self(
+            [betters.clone(), bands.collect()]
+                .map(|examples| learner.train(&examples, space.names.len(), objective.goals.len(), random)),
+        )
     }
 
     /// It is 0 unless most goals are expected to gain.
     fn verdict(&self, point: &[f64]) -> usize {
-        let [better, bands] =
-            [0, 1].map(|which| self.0.iter().map(|forests| forests[which].class(point)).sum::<usize>());
-        if 2 * better > self.0.len() { bands } else { 0 }
+        if is_passed(&self.0[0](point)) { self.0[1](point).iter().sum() } else { 0 }
     }
 }
 
@@ -57,7 +87,9 @@ fn near(centre: &[f64], width: f64, random: &mut SmallRng) -> Point {
 /// Ye and Kalyanaraman's search, among the configurations that have not been tried.
 fn recursive_random_search(study: &mut Study, classifiers: &Classifiers) -> Option<Point> {
     let (mut found, mut questions) = (Vec::new(), 0);
-    while questions < QUESTIONS_MAX && found.last().is_none_or(|(verdict, _)| *verdict < BANDS * classifiers.0.len()) {
+    while questions < QUESTIONS_MAX
+        && found.last().is_none_or(|(verdict, _)| *verdict < BANDS * study.objective.goals.len())
+    {
         let explored = (0..EXPLORED).map_while(|_| study.draw_new()).map(|point| (classifiers.verdict(&point), point));
         let (mut best, mut width, mut misses) = (explored.max_by_key(|it| it.0)?, 0.5, 0);
         questions += EXPLORED;
@@ -76,10 +108,10 @@ fn recursive_random_search(study: &mut Study, classifiers: &Classifiers) -> Opti
     found.into_iter().max_by_key(|it| it.0).map(|best| best.1)
 }
 
-pub(super) fn search(study: &mut Study) -> Option<()> {
+pub(super) fn search(study: &mut Study, learner: Learner) -> Option<()> {
     let first = study.explore((SAMPLED_SHARE * (study.trials.len() + study.trials_left()) as f64) as usize)?;
     while study.trials_left() > 0 {
-        let classifiers = Classifiers::train(study, first);
+        let classifiers = Classifiers::train(study, first, learner);
         recursive_random_search(study, &classifiers).and_then(|point| study.visit(point))?;
     }
     None

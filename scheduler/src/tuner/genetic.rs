@@ -4,6 +4,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::Study;
+use super::space::Point;
 
 const POPULATION: usize = 50;
 const TOURNAMENT: usize = 3;
@@ -14,38 +15,58 @@ const MUTATION_CHANCE: f64 = 0.3;
 const STEADY_SHARE: f64 = 0.1;
 const STEADY_GENERATIONS: usize = 5;
 const GENERATIONS_MAX: usize = 1000;
+/// The draws for a first member that keeps the rules of thumb.
+const DRAWS_MAX: usize = 200;
 
-/// A roulette wheel needs shares above 0, so a metric that is minimised counts by its inverse.
-fn fitness(study: &Study, member: usize) -> f64 {
-    let of = |merit: f64| match &study.objective.goals[..] {
-        [only] if only.is_maximised => merit.max(0.0),
-        [_] => (-merit).max(1e-300).recip(),
-        several => (merit / several.len() as f64).exp(),
-    };
-    study.merit(member).map_or(0.0, of)
+/// Its position among the tried. One that was discarded has none, and no fitness.
+type Member = Option<usize>;
+
+fn fitness(study: &Study, member: Member) -> f64 {
+    member.map_or(0.0, |at| study.fitness(at))
 }
 
-fn roulette(study: &mut Study, population: &[usize]) -> usize {
+fn roulette(study: &mut Study, population: &[Member]) -> usize {
     let mut left = study.random.random::<f64>() * population.iter().map(|&member| fitness(study, member)).sum::<f64>();
     let won = population.iter().find(|&&member| (left -= fitness(study, member), left < 0.0).1);
-    *won.or_else(|| population.choose(&mut study.random)).expect("it has members")
+    won.copied().flatten().unwrap_or_else(|| study.random.random_range(0..study.tried.len()))
 }
 
-fn child(study: &mut Study, population: &[usize]) -> Option<usize> {
+fn bear(study: &mut Study, genes: Option<Point>) -> Option<Member> {
+    match genes {
+        Some(point) if !study.is_new(&point) || study.is_promising(&point) => study.visit(point).map(Some),
+        _ => Some(None),
+    }
+}
+
+fn child(study: &mut Study, population: &[Member]) -> Option<Member> {
     let (parents, space) = ([0, 1].map(|_| roulette(study, population)), study.space);
     let [cut, gene] = [0, 1].map(|_| study.random.random_range(0..space.domains.len()));
     let mut genes = [&study.tried[parents[0]].point[..cut], &study.tried[parents[1]].point[cut..]].concat();
     if study.random.random_bool(MUTATION_CHANCE) {
         genes[gene] = space.domains[gene].draw(&mut study.random);
     }
-    space.nearest(&genes).map_or(Some(parents[0]), |point| study.visit(point))
+    bear(study, space.nearest(&genes))
+}
+
+/// Its first trial shows what each component is bound by.
+pub(super) fn baseline(study: &mut Study) -> Option<usize> {
+    let first = study.explore(1)?;
+    let config = study.target.anatomy()?.baseline(study.space.config(&study.tried[first].point));
+    study.visit(study.space.nearest_to(&config)?)
 }
 
 pub(super) fn search(study: &mut Study) -> Option<()> {
-    study.explore(POPULATION)?;
-    let mut population = Vec::from_iter(study.ranked().into_iter().chain(0..POPULATION).take(POPULATION));
+    study.explore(1)?;
+    let mut population = Vec::from_iter(study.ranked().into_iter().take(POPULATION).map(Some));
+    while population.len() < POPULATION {
+        let (space, anatomy) = (study.space, study.target.anatomy().cloned());
+        let keeps_rules = |point: &Point| anatomy.as_ref().is_none_or(|anatomy| anatomy.allows(&space.config(point)));
+        let genes = (0..DRAWS_MAX).map_while(|_| space.draw(&mut study.random)).find(keeps_rules);
+        population.push(bear(study, genes)?);
+    }
     let mut means = Vec::new();
     while means.len() < GENERATIONS_MAX {
+        study.teach();
         means.push(population.iter().map(|&member| fitness(study, member)).sum::<f64>());
         if let Some((first, later)) =
             means.last_chunk::<{ STEADY_GENERATIONS + 1 }>().and_then(|last| last.split_first())

@@ -2,9 +2,12 @@
 //!
 //! A [`Strategy`] spends the trials of a [`Study`] on a [`Target`], within a [`Space`] and towards an [`Objective`].
 
+mod anatomy;
 mod auto;
+mod classifiers;
 mod forest;
 mod genetic;
+mod governor;
 mod objective;
 mod outcome;
 mod sizing;
@@ -17,9 +20,12 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::objective::{Condition, Goal, Objective};
+pub use self::anatomy::{Anatomy, BATCH_SIZE, PARALLELISM, Place, THREADS};
+pub use self::classifiers::{Classifiers, Screening};
+pub use self::governor::{Glance, Governor, Motive};
+pub use self::objective::{Goal, Objective};
 pub use self::outcome::{Finding, Outcome};
-pub use self::sizing::{Load, resized};
+pub use self::sizing::{Load, sized};
 pub use self::space::{Domain, Space};
 pub use self::study::Study;
 
@@ -55,6 +61,16 @@ pub trait Target {
     fn advice(&self) -> Option<Config> {
         None
     }
+
+    /// If it is a topology that has had a trial.
+    fn anatomy(&self) -> Option<&Anatomy> {
+        None
+    }
+
+    /// Those that it has time for.
+    fn trials_left(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// Hears of each new trial, and may end the search. A failed trial that ends it is not counted.
@@ -67,10 +83,14 @@ pub enum Strategy {
     /// The target's own advice, and then a Gaussian process.
     #[default]
     Auto,
-    /// Forecaster's genetic algorithm, without its classifiers.
+    /// Forecaster's rules of thumb.
+    Baseline,
+    /// Its genetic algorithm.
     Genetic,
     /// The deployment optimizer: random forests, and recursive random search on their predictions.
     Forest,
+    /// The same with a multi-task network.
+    Network,
     /// By chance.
     Random,
 }
@@ -86,9 +106,11 @@ impl Strategy {
         _ = match self {
             Self::Auto => auto::search(study),
             Self::Genetic => genetic::search(study),
-            Self::Forest => forest::search(study),
+            Self::Baseline => genetic::baseline(study).map(drop),
+            Self::Forest => forest::search(study, forest::Learner::Forests),
+            Self::Network => forest::search(study, forest::Learner::Network),
             Self::Random => study.explore(usize::MAX).map(drop),
         };
-        _ = study.confirm();
+        _ = (self != Self::Baseline).then(|| study.confirm());
     }
 }

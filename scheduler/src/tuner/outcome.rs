@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::space::Point;
 use super::surrogate::Surrogate;
-use super::{Config, Metrics, Study, Trial, auto};
+use super::{Config, Metrics, Screening, Study, Trial, auto};
 
 const SAMPLES: usize = 200;
 const FITS: usize = 4;
@@ -28,6 +28,9 @@ pub struct Outcome {
     pub front: Vec<Finding>,
     /// An estimate of each setting's share in how the goals vary, from the highest down. It needs two trials for each setting.
     pub importance: Vec<(String, f64)>,
+    /// If it has had classifiers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classifiers: Option<Screening>,
     /// In the order in which they were made.
     pub trials: Vec<Trial>,
 }
@@ -78,6 +81,7 @@ impl Study<'_> {
             best: ranked.into_iter().next(),
             front,
             importance: self.importance().unwrap_or_default(),
+            classifiers: self.screening(),
             trials: self.trials,
         }
     }

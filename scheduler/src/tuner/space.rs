@@ -7,7 +7,8 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use serde_json::Value;
 
-use super::{Condition, Config};
+use super::Config;
+use crate::Condition;
 
 /// A range whose ends are this many times apart is searched by ratios.
 const RATIO_MIN: f64 = 10.0;
@@ -187,6 +188,19 @@ impl Space {
                 draws.into_iter().find(|point| self.has(point))
             }
         }
+    }
+
+    /// The same for a `config` whose numbers may be outside their domains.
+    pub(super) fn nearest_to(&self, config: &Config) -> Option<Point> {
+        let place = |(name, domain): (&String, &Domain)| match (domain, config.get(name)?) {
+            (Domain::Listed(values), value) if !domain.is_choice() => {
+                let gap = |known: &&Value| (known.as_f64().unwrap_or(0.0) - value.as_f64().unwrap_or(0.0)).abs();
+                domain.place(values.iter().min_by(|a, b| gap(a).total_cmp(&gap(b)))?)
+            }
+            (Domain::Listed(_), value) => domain.place(value),
+            (_, value) => Some(domain.place_of(value.as_f64()?)),
+        };
+        self.nearest(&self.names.iter().zip(&self.domains).map(place).collect::<Option<Point>>()?)
     }
 
     /// Its point that is nearest to any `places`, unless a constraint rules that out.

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use super::classifiers::Screen;
 use super::space::{Point, key};
-use super::{Metrics, Objective, Observer, Space, Target, Trial};
+use super::{Classifiers, Metrics, Objective, Observer, Space, Target, Trial};
 
 /// So many draws that have all been tried mean that everything has.
 const DRAWS_MAX: usize = 50_000;
@@ -36,6 +37,7 @@ pub struct Study<'a> {
     pub(super) random: SmallRng,
     pub(super) trials: Vec<Trial>,
     pub(super) tried: Vec<Tried>,
+    pub(super) screen: Option<Screen<'a>>,
     positions: HashMap<Vec<u64>, usize>,
     observer: Observer<'a>,
     /// The trials that it may have in all, and how many of those are kept for the end.
@@ -62,11 +64,17 @@ impl<'a> Study<'a> {
             random: SmallRng::seed_from_u64(seed),
             trials,
             tried,
+            screen: None,
             positions,
             observer,
             budget,
             reserve,
         }
+    }
+
+    /// Has `classifiers` learn from its trials, and spare the genetic algorithm some.
+    pub fn screen_with(&mut self, classifiers: &'a mut Classifiers) {
+        self.screen = Some(Screen { classifiers, discarded: 0, verdicts: Vec::new() });
     }
 
     /// Counts a trial of an earlier search as one of its own, if it is in the space and has the metrics.
@@ -95,7 +103,12 @@ impl<'a> Study<'a> {
 
     pub(super) fn trials_left(&self) -> usize {
         let is_hopeless = self.trials.len() >= FIRST_FAILURES_MAX && self.trials.iter().all(|it| it.failure.is_some());
-        if is_hopeless { 0 } else { self.budget.saturating_sub(self.reserve + self.trials.len()) }
+        let left = self.budget.saturating_sub(self.trials.len()).min(self.target.trials_left());
+        if is_hopeless {
+            0
+        } else {
+            left.saturating_sub(self.reserve.min((self.trials.len() + left) / CONFIRMING_SHARE))
+        }
     }
 
     pub(super) fn is_new(&self, point: &[f64]) -> bool {
@@ -150,7 +163,7 @@ impl<'a> Study<'a> {
 
     /// Where a search starts: at what the target has, or else in the middle.
     pub(super) fn origin(&mut self) -> Option<Point> {
-        let own = self.target.advice().and_then(|config| self.space.point(&config));
+        let own = self.target.advice().and_then(|config| self.space.nearest_to(&config));
         own.or_else(|| self.space.nearest(&vec![0.5; self.space.domains.len()]))
             .or_else(|| self.space.draw(&mut self.random))
     }
@@ -162,6 +175,16 @@ impl<'a> Study<'a> {
             .as_ref()
             .filter(|means| self.objective.allows(means))
             .map(|means| self.objective.merit(means))
+    }
+
+    /// The same as a share above 0, for which a metric that is minimised counts by its inverse.
+    pub(super) fn fitness(&self, position: usize) -> f64 {
+        let of = |merit: f64| match &self.objective.goals[..] {
+            [only] if only.is_maximised => merit.max(0.0),
+            [_] => (-merit).max(1e-300).recip(),
+            several => (merit / several.len() as f64).exp(),
+        };
+        self.merit(position).map_or(0.0, of)
     }
 
     /// Those of the `tried` that count, from the best down. Each loses its standard error, so that one lucky trial does not win.

@@ -9,6 +9,7 @@ mod plan;
 mod steer;
 mod submit;
 mod ui;
+mod watch;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -40,6 +41,8 @@ pub(crate) enum Verb {
     Drain(steer::DrainArgs),
     /// Show a topology's rates as it runs
     Monitor(monitor::Args),
+    /// Keep a topology tuned, or forecast its failures, from this machine
+    Watch(watch::Args),
     /// Show a topology's last warnings and errors
     GetErrors(get_errors::Args),
     /// Show where a topology's tasks would go, and why, without running it
@@ -94,6 +97,7 @@ impl Verb {
             Self::Rebalance(args) => steer::rebalance(args, &client()?),
             Self::Drain(args) => steer::drain(&args, &client()?),
             Self::Monitor(args) => monitor::run(&args, &client()?),
+            Self::Watch(args) => watch::run(&args, &Settings::new(&conf, None, true)?),
             Self::GetErrors(args) => get_errors::run(&args, &client()?),
             Self::Plan(args) => plan::run(args, conf, own),
             Self::DevCluster(args) => settings().and_then(|_| dev_cluster::run(&args, conf)),

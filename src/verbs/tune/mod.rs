@@ -1,32 +1,36 @@
 //! `gale tune`: the settings with which something performs best.
 
+mod live;
 mod options;
+mod search;
 mod subject;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use gale_control::tuning::{Command, History, Live, METRICS, Replay, as_settings};
+use gale_control::tuning::{Command, METRICS, Replay, as_settings};
 use gale_elpaco::Destination;
-use gale_engine::{Registry, suggestion};
+use gale_engine::Registry;
 use gale_flux::Conf;
-use gale_scheduler::tuner::{
-    Condition, Config, Domain, Goal, Objective, Outcome, Space, Strategy, Study, Target, Trial,
-};
+use gale_scheduler::Condition;
+use gale_scheduler::tuner::{Config, Domain, Goal, Objective, Outcome, Space, Strategy};
 use serde_json::Value;
 
+use self::search::Search;
 use super::InputArgs;
-use crate::terminal::{self, Progress};
+use crate::shipping::ProgramArgs;
 use crate::topology::TopologyArgs;
-use crate::{Usage, profile, text};
+use crate::{Usage, profile, terminal, text};
+
+/// What stands for the subject when there is only a table.
+const NO_SUBJECT: &str = ".";
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("topology", |arg| arg.index(1).required(false).required_unless_present("replay").conflicts_with("replay").default_value(".").hide_default_value(true).value_name("SUBJECT").help("A Flux file or a built-in topology; with inputs, a selection; with --command, a program")),
+    mut_arg("topology", |arg| arg.index(1).required(false).required_unless_present("replay").default_value(NO_SUBJECT).hide_default_value(true).value_name("SUBJECT").help("A Flux file or a built-in topology; with inputs, a selection; with --command, a program")),
     after_help = "Examples:
   gale tune wordcount --out tuned.yaml        and then: gale run wordcount --config tuned.yaml
   gale tune ds-phi-pi tracks/
@@ -67,10 +71,19 @@ pub(crate) struct Args {
     /// What the metrics must keep to, such as 'latency_ms < 10' (repeatable)
     #[arg(long = "limit", value_name = "COMPARISON", help_heading = "Tuning")]
     limits: Vec<Condition>,
-    /// auto, genetic, forest or random
+    /// auto, baseline, genetic, forest, network or random
     #[arg(long, default_value = "auto", value_parser = options::strategy, help_heading = "Tuning")]
     strategy: Strategy,
-    /// The most trials, with those of the history [default: 30 for auto, and 300 for the others]
+    /// Forecaster's classifiers, which spare genetic its bad candidates, and learn from any search of a topology
+    #[arg(long, value_name = "FILE.json", conflicts_with = "command", help_heading = "Tuning")]
+    classifiers: Option<PathBuf>,
+    /// Give this topology a classifier of its own there
+    #[arg(long, requires = "classifiers", help_heading = "Tuning")]
+    train: bool,
+    /// Make the trials on the cluster of --config
+    #[arg(long, conflicts_with_all = ["command", "replay"], help_heading = "Tuning")]
+    pub cluster: bool,
+    /// The most trials, with those of the history [default: 300; for auto 30, or here those that fit in 27 s]
     #[arg(long, value_name = "N", help_heading = "Tuning")]
     trials: Option<NonZeroUsize>,
     /// After which a command's trial has failed
@@ -88,6 +101,9 @@ pub(crate) struct Args {
     /// Write a page with the course of the search, and which knobs mattered
     #[arg(long, value_name = "FILE.html", value_parser = super::page_name, help_heading = "Output")]
     report: Option<PathBuf>,
+    /// Serve a dashboard with the trials of a topology or a selection
+    #[arg(long, conflicts_with_all = ["command", "replay"], help_heading = "Output")]
+    ui: bool,
     /// Replace outputs that exist
     #[arg(long, help_heading = "Output")]
     force: bool,
@@ -96,43 +112,8 @@ pub(crate) struct Args {
     json: bool,
     #[command(flatten)]
     input: InputArgs,
-}
-
-/// How a search is made, whatever it is of.
-struct Search {
-    objective: Objective,
-    strategy: Strategy,
-    budget: usize,
-    seed: u64,
-    history: Option<PathBuf>,
-}
-
-impl Search {
-    fn run(&self, space: &Space, target: &mut dyn Target) -> anyhow::Result<Outcome> {
-        let named = || self.history.iter().map(|path| path.display().to_string()).collect::<String>();
-        let (mut history, earlier) =
-            self.history.as_deref().map(History::open).transpose().with_context(named)?.unzip();
-        let (mut progress, mut loss, done) = (Progress::new("trials")?, None, std::cell::Cell::new(0));
-        let mut observe = |trial: &Trial| {
-            let flow = progress.update(done.replace(done.get() + 1) + 1, self.budget as u64);
-            if flow.is_continue() || trial.failure.is_none() {
-                trial.failure.iter().for_each(|cause| progress.say(&text::tuning::failure(trial, cause), true));
-                loss = history.as_mut().and_then(|history| history.note(trial).err());
-            }
-            if loss.is_some() { ControlFlow::Break(()) } else { flow }
-        };
-        let mut study = Study::new(space, &self.objective, target, &mut observe, self.budget, self.seed);
-        // If nothing has ever worked, the cause was not in the settings, and may have been mended.
-        if let Some(earlier) = earlier.filter(|earlier| earlier.iter().any(|trial| !trial.metrics.is_empty())) {
-            let count = earlier.len();
-            done.set(earlier.into_iter().map(|trial| u64::from(study.resume(trial))).sum());
-            tracing::info!("{} has {count} trials, and {} of them count for this search", named(), done.get());
-        }
-        self.strategy.search(&mut study);
-        let outcome = study.outcome();
-        loss.into_iter().for_each(|loss| tracing::error!("{}: {loss}, so the search has ended early", named()));
-        Ok(outcome)
-    }
+    #[command(flatten)]
+    binaries: ProgramArgs,
 }
 
 impl Args {
@@ -161,15 +142,22 @@ impl Args {
             budget: self.trials.map_or(self.strategy.usual_trials(), usize::from),
             seed: self.seed,
             history: self.history.clone().or_else(|| self.command.then(|| format!("tune-{hash:08x}.jsonl").into())),
+            classifiers: self.classifiers.clone(),
+            trainee: None,
+            trials: Default::default(),
         }
     }
 
-    fn outcome(self, search: &Search, conf: Conf, own: Registry) -> anyhow::Result<Outcome> {
-        if let Some(path) = &self.replay {
-            let (text, measured) =
-                (profile::read_text(path)?, Vec::from_iter(search.objective.names().chain(&self.ignore)));
-            let (mut table, space) =
-                Replay::read(&text, &measured, self.constraints).with_context(|| path.display().to_string())?;
+    fn outcome(self, search: &mut Search, conf: Conf, own: Registry) -> anyhow::Result<Outcome> {
+        let is_topology = !self.command && self.topology.topology.as_os_str() != NO_SUBJECT;
+        if !is_topology && (self.strategy == Strategy::Baseline || self.classifiers.is_some()) {
+            return Err(Usage("the rules of thumb and the classifiers are for topologies; name one".to_owned()).into());
+        }
+        if let Some(path) = self.replay.clone() {
+            let measured = Vec::from_iter(search.objective.names().chain(&self.ignore).map(String::as_str));
+            let (mut table, space) = Replay::read(&profile::read_text(&path)?, &measured, self.constraints.clone())
+                .with_context(|| path.display().to_string())?;
+            table.topology = is_topology.then(|| live::dissect(self, search, conf, own)).transpose()?;
             return search.run(&space, &mut table);
         }
         if self.command {
@@ -186,30 +174,16 @@ impl Args {
             return search
                 .run(&space, &mut Command { words, timeout: self.timeout, first: Some(first), is_interrupted });
         }
-        if let Some(unknown) = search.objective.names().find(|name| !METRICS.contains(&&name[..])) {
-            return Err(Usage(format!("a topology has no metric {unknown}; {}", suggestion(unknown, METRICS))).into());
-        }
-        let (subject, mut knobs) = match self.inputs.is_empty() {
-            true => subject::topology(&self.topology, conf, own)?,
-            false => subject::selection(
-                self.topology,
-                self.inputs.into_iter().map(PathBuf::from).collect(),
-                self.input,
-                &conf,
-            )?,
-        };
-        self.knobs.into_iter().try_for_each(|(name, domain)| knobs.narrow(&name, domain)).map_err(Usage)?;
-        let space = Space::new(knobs.domains.clone(), self.constraints).map_err(Usage)?;
-        search.run(&space, &mut Live::new(subject, knobs, &search.objective))
+        live::search(self, search, conf, own)
     }
 }
 
 pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
-    let (search, json, is_live) = (args.search(), args.json, !args.command && args.replay.is_none());
+    let (mut search, json, is_live) = (args.search(), args.json, !args.command && args.replay.is_none());
     let [out, report] =
         [&args.out, &args.report].map(|path| path.clone().map(|path| Destination::plain(path, args.force)));
     out.iter().chain(&report).try_for_each(Destination::check)?;
-    let outcome = args.outcome(&search, conf, own)?;
+    let outcome = args.outcome(&mut search, conf, own)?;
     if let Some((out, best)) = out.zip(outcome.best.as_ref()) {
         let settings = if is_live { as_settings(&best.config) } else { best.config.clone() };
         let lines = settings.into_iter().map(|(name, value)| format!("{}: {value}\n", Value::from(name)));

@@ -1,6 +1,5 @@
 //! The forms that the options of `gale tune` take.
 
-use gale_control::tuning::value;
 use gale_scheduler::tuner::{Domain, Strategy};
 
 use crate::settings::pair;
@@ -23,7 +22,7 @@ pub(super) fn knob(text: &str) -> Result<(String, Domain), String> {
 fn as_typed(text: &str) -> serde_json::Value {
     let text = text.trim();
     let number = serde_json::from_str::<serde_json::Number>(text).ok().filter(|number| number.to_string() == text);
-    number.map_or_else(|| Some(value(text)).filter(|it| it.is_boolean()).unwrap_or(text.into()), Into::into)
+    number.map_or_else(|| text.parse::<bool>().map_or(text.into(), Into::into), Into::into)
 }
 
 pub(super) fn first_value(text: &str) -> Result<(String, serde_json::Value), String> {
@@ -31,5 +30,6 @@ pub(super) fn first_value(text: &str) -> Result<(String, serde_json::Value), Str
 }
 
 pub(super) fn strategy(text: &str) -> Result<Strategy, String> {
-    serde_json::from_value(text.into()).map_err(|_| "give auto, genetic, forest or random".to_owned())
+    serde_json::from_value(text.into())
+        .map_err(|_| "give auto, baseline, genetic, forest, network or random".to_owned())
 }

@@ -37,19 +37,23 @@ pub fn check_for_cluster(component: &Component) -> Result<(), &'static str> {
     }
 }
 
+/// Whether an input is gone once it has been read, as standard input or a pipe is.
+pub fn is_stream(path: &std::path::Path) -> bool {
+    path == arguments::STANDARD || std::fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
 /// Whether it writes tuples anywhere. Refuses one whose input would be gone after a trial run.
 pub fn check_for_trials(component: &Component) -> Result<bool, &'static str> {
-    let is_stream = |path: &str| {
-        path == arguments::STANDARD || std::fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir())
-    };
-    let reads_stream =
-        [&component.args, &component.args["path"]].into_iter().filter_map(|path| path.as_str()).any(is_stream);
+    let reads_stream = [&component.args, &component.args["path"]]
+        .into_iter()
+        .filter_map(|path| path.as_str())
+        .any(|path| is_stream(path.as_ref()));
     match &component.class[..] {
         "WriteTable" | write_lines::LINES | write_lines::JSON_LINES | kafka::BOLT => Ok(true),
         kafka::SPOUT => {
             Err("trials would commit the offsets of messages that no real run has had; read a file of samples")
         }
-        read_lines::LINES | read_lines::JSON_LINES if reads_stream => {
+        read_lines::LINES | read_lines::JSON_LINES | "ReadTable" if reads_stream => {
             Err("trials read their input again and again; name a file")
         }
         _ => Ok(false),

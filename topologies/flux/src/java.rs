@@ -124,8 +124,7 @@ impl Translator<'_> {
             }
             ("FluxShellSpout" | SHELL_SPOUT, true) | ("FluxShellBolt" | SHELL_BOLT, false) => {
                 let lists: Vec<Vec<Value>> = object.take(r#"[["python3", "split.py"], ["word"]]"#)?;
-                let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-                let mut lists = lists.iter().map(|list| Vec::from_iter(list.iter().map(text)));
+                let mut lists = lists.iter().map(|list| Vec::from_iter(list.iter().map(gale_engine::setting_text)));
                 let command =
                     lists.next().filter(|command| !command.is_empty()).ok_or("give its command in constructorArgs")?;
                 draft.streams.extend(lists.next().map(|fields| (DEFAULT_STREAM.to_owned(), fields)));

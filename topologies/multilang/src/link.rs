@@ -72,9 +72,7 @@ impl Link {
                 let place = folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();
                 ComponentError::fatal(format!("cannot start `{program}`{place}: {error}; check its name and the PATH"))
             })?;
-        let times = Times::of(child.group());
-        let counted = times.clone();
-        context.count_child(move || counted.now());
+        let times = Times::new(child.family(), context);
         let (pipes, pid_folder) =
             (Pipes::new(&mut child.process, name.clone(), context.waker())?, tempfile::tempdir()?);
         let mut outgoing = serde_json::to_vec(&crate::handshake::handshake(context, &conf, pid_folder.path())?)?;

@@ -2,6 +2,7 @@
 //!
 //! Invariant: they use only the engine's public interface, as a user's would.
 
+mod faulty;
 mod petri;
 mod relay;
 mod sliding;
@@ -14,10 +15,11 @@ use std::time::Duration;
 use gale_engine::{Config, Error, EventTime, Grouping, Registry, Topology, WindowSpec, suggestion};
 use serde::{Deserialize, Serialize};
 
+pub use self::faulty::Fault;
 pub use self::text::{SENTENCES, sentences};
 
 /// The names that [`topology`] knows.
-pub const NAMES: [&str; 9] = [
+pub const NAMES: [&str; 10] = [
     "wordcount",
     "sol",
     "rolling-count",
@@ -27,6 +29,7 @@ pub const NAMES: [&str; 9] = [
     "sliding-tuple-ts",
     "throughput-vs-latency",
     "join-and-merge",
+    "faulty",
 ];
 const LEVELS_MAX: usize = 10_000;
 const MESSAGE_BYTES_MAX: usize = 1 << 20;
@@ -56,6 +59,18 @@ pub struct Options {
     /// And of a firing of each bolt.
     #[serde(rename = "gale.demands.ms")]
     pub demand_millis: [f64; 3],
+    /// For `faulty`: the seconds and the tuples a second of each phase of its load.
+    #[serde(rename = "gale.load")]
+    pub load: Vec<(f64, f64)>,
+    /// The power of a uniform number that gives a key. Above 1, the first keys are hot.
+    #[serde(rename = "gale.skew")]
+    pub skew: f64,
+    /// For which a call of each bolt sleeps.
+    #[serde(rename = "gale.waits.ms")]
+    pub wait_millis: [f64; 2],
+    /// If it is to have one.
+    #[serde(rename = "gale.fault")]
+    pub fault: Option<Fault>,
 }
 
 impl Default for Options {
@@ -66,6 +81,10 @@ impl Default for Options {
             message_bytes: 100,
             period_millis: 20.0,
             demand_millis: [20.0, 30.0, 40.0],
+            load: vec![(1.0, 200.0)],
+            skew: 1.0,
+            wait_millis: [1.0, 1.0],
+            fault: None,
             window_secs,
             report_secs,
             rate: const { NonZeroUsize::new(500).unwrap() },
@@ -86,6 +105,10 @@ pub fn register(registry: &mut Registry) {
         .spout("Ticks", petri::Ticks::new)
         .join_bolt("JoinAndPause", petri::Pause::new)
         .bolt("MergeAndPause", petri::Pause::new);
+    registry
+        .spout("ScheduledKeys", faulty::ScheduledKeys::new)
+        .bolt("Faulty", faulty::Faulty::new)
+        .keyed_bolt("FaultyCount", faulty::Faulty::counting);
     registry.emits("Sentences", ["sentence"]).emits("PacedSentences", ["sentence"]).emits("SplitSentence", ["word"]);
     registry.emits("CountWords", ["word", "count"]).emits("RollingCount", ["word", "count"]);
     registry.emits("Constant", ["message"]).emits("RandomMessages", ["message"]).emits("Relay", ["message"]);
@@ -154,6 +177,16 @@ pub fn topology(name: &str, config: Config, options: &Options) -> Result<Topolog
         "join-and-merge" => {
             petri::wire(&mut topology, options.period_millis, options.demand_millis);
             tasks = 2;
+        }
+        "faulty" => {
+            let is_sane = |&(secs, rate): &(f64, f64)| [secs, rate].iter().all(|figure| (1e-3..=1e9).contains(figure));
+            if options.load.is_empty() || !options.load.iter().all(is_sane) {
+                return Err(Error::Invalid(
+                    "give gale.load as [[SECONDS, RATE], ...], each from 0.001 to 1e9".to_owned(),
+                ));
+            }
+            faulty::wire(&mut topology, options);
+            tasks = 1;
         }
         _ => return Err(Error::Invalid(format!("no built-in topology {name:?}; {}", suggestion(name, NAMES)))),
     }

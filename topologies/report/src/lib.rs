@@ -22,4 +22,4 @@ pub use selection_page::selection_page;
 pub use spectrum::spectrum_svg;
 pub use sweep::{Sweep, SweepPoint};
 pub use sweep_page::sweep_page;
-pub use tuning_page::{findings, setting, tuning_page};
+pub use tuning_page::{findings, tuning_page};

@@ -1,21 +1,16 @@
 //! The course of the tuner's search, and what it has found.
 
+use gale_engine::setting_text;
 use gale_physics::Estimate;
 use gale_scheduler::tuner::{Finding, Goal, Metrics, Objective, Outcome};
 use maud::{Markup, html};
-use serde_json::Value;
 
 use crate::figures::{rounded, scaled};
 use crate::page::{page, plain, table, text};
 use crate::plot::{Marks, Series, figure};
 
-/// As it was typed.
-pub fn setting(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
-}
-
 /// Tables with their titles. Each starts with its header.
-pub fn findings(Outcome { best, front, importance, trials }: &Outcome) -> Vec<(&'static str, Vec<Vec<String>>)> {
+pub fn findings(Outcome { best, front, importance, trials, .. }: &Outcome) -> Vec<(&'static str, Vec<Vec<String>>)> {
     let (Some(best), Some(first)) = (best, trials.first()) else { return Vec::new() };
     let share = |name: &String| {
         importance.iter().find(|it| it.0 == *name).map(|it| format!("{:.0}", 100.0 * it.1)).unwrap_or_default()
@@ -23,7 +18,7 @@ pub fn findings(Outcome { best, front, importance, trials }: &Outcome) -> Vec<(&
     let settings = best
         .config
         .iter()
-        .map(|(name, value)| vec![name.clone(), setting(&first.config[name]), setting(value), share(name)]);
+        .map(|(name, value)| vec![name.clone(), setting_text(&first.config[name]), setting_text(value), share(name)]);
     let of = |metrics: &Metrics, name| metrics.get(name).copied().map(rounded).unwrap_or_default();
     let metrics = best
         .metrics
@@ -33,7 +28,7 @@ pub fn findings(Outcome { best, front, importance, trials }: &Outcome) -> Vec<(&
     let mut tables = vec![("The best settings", [header].into_iter().chain(settings).chain(metrics).collect())];
     if !front.is_empty() {
         let row = |it: &Finding| {
-            best.metrics.keys().map(|name| of(&it.metrics, name)).chain(it.config.values().map(setting)).collect()
+            best.metrics.keys().map(|name| of(&it.metrics, name)).chain(it.config.values().map(setting_text)).collect()
         };
         let header = best.metrics.keys().chain(best.config.keys()).cloned().collect();
         tables.push((

@@ -22,10 +22,10 @@ macro_rules! files {
     };
 }
 
-const FILES: [(&str, &str, &str); 8] = files!(
+const FILES: [(&str, &str, &str); 9] = files!(
     "/" => "index.html" as "html", "/style.css" => "style.css" as "css", "/app.js" => "app.js" as "javascript",
     "/dom.js" => "dom.js" as "javascript", "/charts.js" => "charts.js" as "javascript", "/graph.js" => "graph.js" as "javascript",
-    "/cluster.js" => "cluster.js" as "javascript", "/topology.js" => "topology.js" as "javascript"
+    "/care.js" => "care.js" as "javascript", "/cluster.js" => "cluster.js" as "javascript", "/topology.js" => "topology.js" as "javascript"
 );
 /// From this share of the time on, a component or the threads are taken to be at their limit.
 const SATURATED: f64 = 0.85;
@@ -171,7 +171,7 @@ fn describe(view: TopologyView, track: &Track) -> Value {
     json!({
         "id": storm_id(&view), "name": view.name, "status": view.status, "reason": view.reason, "owner": view.owner, "uptime_secs": view.uptime_secs,
         "components": Vec::from_iter(components), "points": track.points, "configuration": view.configuration(),
-        "workers": view.workers, "errors": view.errors, "results": view.results, "power": track.power, "model": model(&view, track),
+        "workers": view.workers, "errors": view.errors, "published": view.published, "power": track.power, "model": model(&view, track),
     })
 }
 

@@ -8,11 +8,12 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::header;
 use axum::routing::get;
-use gale_cluster::protocol::TopologyView;
+use gale_cluster::protocol::{Topic, TopologyView};
 use gale_engine::{ComponentMetrics, Counts, Metric};
 use gale_hw::Vitals;
 
 use super::{App, blocking};
+use crate::care::Forecast;
 
 pub(super) fn routes() -> Router<Arc<App>> {
     let kind = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
@@ -118,6 +119,19 @@ impl Page {
             .flat_map(|metrics| &metrics.components)
             .zip(totals)
             .for_each(|(component, counts)| self.component(&view.name, component, counts));
+        let forecast = view.published.get(&Topic::Forecast).and_then(|it| serde_json::from_value(it.clone()).ok());
+        forecast.into_iter().for_each(|forecast| self.forecast(&view.name, &forecast));
+    }
+
+    fn forecast(&mut self, topology: &str, Forecast { standing, totals, .. }: &Forecast) {
+        let own = ("topology", topology);
+        self.add("forecast_alerts_total", "Failures that have been announced.", &[own], totals.alerts as f64);
+        self.add("forecast_failures_total", "Failures that have come.", &[own], totals.failures as f64);
+        self.add("forecast_actions_total", "Restarts and moves against them.", &[own], totals.actions as f64);
+        for alert in standing {
+            let labels = [own, ("subject", &alert.subject), ("rule", &alert.rule)];
+            self.add("forecast_seconds_left", "The expected time until a failure.", &labels, alert.seconds_left);
+        }
     }
 }
 

@@ -47,7 +47,7 @@ pub fn design(topology: &Topology, registry: &Registry, per_thread: &[String]) -
     Design {
         format: Design::FORMAT,
         name: topology.name.clone(),
-        cores: std::thread::available_parallelism().map_or(1, usize::from),
+        cores: gale_hw::cores_available(),
         speed: None,
         threads: config.threads.map(usize::from),
         queue_bytes: config.queue_bytes.get() as f64,

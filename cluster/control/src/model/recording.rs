@@ -1,11 +1,8 @@
 //! Turns what a run has cost into a profile.
 
-use std::time::Duration;
-
 use anyhow::{anyhow, ensure};
 use gale_engine::{ComponentMetrics, Costs, Counts, Grouping, Handle, Kind, Subscription};
 use gale_scheduler::model::{Design, Measured, Network, Role, Routing};
-use rustix::time::{ClockId, clock_gettime};
 
 /// Children start, and caches and queues fill. A run of more than twice this is recorded from then on.
 const WARM_UP_SECS: f64 = 0.7;
@@ -29,7 +26,7 @@ struct Reading {
 fn of_process() -> (f64, f64) {
     let table = std::fs::read_to_string("/proc/self/io").unwrap_or_default();
     let read = table.lines().find_map(|line| line.strip_prefix("rchar: ")?.parse().ok());
-    (Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default().as_secs_f64(), read.unwrap_or(0.0))
+    (gale_hw::cpu_seconds(), read.unwrap_or(0.0))
 }
 
 impl Reading {
@@ -180,6 +177,11 @@ impl Recording {
                     *keys = seen.key_groups.iter().map(|tuples| tuples.round()).collect();
                 }
             }
+        }
+        let sorting = design.sorting_secs(&Vec::from_iter(metrics.iter().map(|it| it.tasks.len())));
+        for (role, secs) in design.components.iter_mut().zip(sorting) {
+            let own = if role.child { &mut role.beside_ms } else { role.cpu_ms.get_or_insert_default() };
+            *own = (*own - 1e3 * secs).max(*own / 4.0);
         }
         let is_spout = |role: &&mut Role| role.inputs.is_empty();
         let emitted =

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use gale_engine::setting_text;
 use gale_hw::Child;
 use gale_scheduler::tuner::{Config, Metrics, Target};
 use parking_lot::Mutex;
@@ -27,8 +28,9 @@ pub struct Command<'a> {
     pub is_interrupted: &'a dyn Fn() -> bool,
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+/// That of the environment which has a setting.
+fn variable(name: &str) -> String {
+    format!("TUNE_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_uppercase())
 }
 
 /// A value that has braces itself stays as it is.
@@ -37,7 +39,7 @@ fn filled(word: &str, config: &Config) -> String {
     let first = pieces.next().unwrap_or_default().to_owned();
     first
         + &String::from_iter(pieces.map(|piece| {
-            let known = piece.split_once('}').and_then(|(name, rest)| Some(text(config.get(name)?) + rest));
+            let known = piece.split_once('}').and_then(|(name, rest)| Some(setting_text(config.get(name)?) + rest));
             known.unwrap_or_else(|| format!("{{{piece}"))
         }))
 }
@@ -58,16 +60,11 @@ fn metrics(output: &str) -> Metrics {
 }
 
 impl Command<'_> {
-    /// That of the environment which has a setting.
-    pub fn variable(name: &str) -> String {
-        format!("TUNE_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_uppercase())
-    }
-
     fn run(&self, config: &Config) -> Result<(String, f64), String> {
         let mut words = self.words.iter().map(|word| filled(word, config));
         let program = words.next().unwrap_or_default();
         let mut command = std::process::Command::new(&program);
-        command.args(words).envs(config.iter().map(|(name, value)| (Self::variable(name), text(value))));
+        command.args(words).envs(config.iter().map(|(name, value)| (variable(name), setting_text(value))));
         let started = Instant::now();
         let mut child = Child::spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()))
             .map_err(|error| format!("{program}: {error}"))?;

@@ -2,15 +2,43 @@
 
 use std::num::NonZeroUsize;
 
-use gale_engine::{Component, Grouping, Kind, Knob, Registry, Topology};
-use gale_scheduler::tuner::{Config, Domain, Load, resized};
+use gale_cluster::protocol::{ClusterView, Outline};
+use gale_engine::{Knob, Registry, Topology};
+use gale_scheduler::tuner::{BATCH_SIZE, Config, Domain, Load, PARALLELISM, THREADS, sized};
 use serde_json::{Value, json};
 
-const THREADS: &str = "threads";
-const BATCH_SIZE: &str = "batch_size";
-const PARALLELISM: &str = ".parallelism";
-/// A component may get this many executors for each core, since one that waits needs more than one.
-const EXECUTORS_PER_CORE: usize = 32;
+const WORKERS: &str = "workers";
+
+/// The machines that a topology is tuned on.
+#[derive(Clone, Copy)]
+pub struct Ground {
+    /// Of all together.
+    pub(super) cores: usize,
+    pub(super) memory_mb: f64,
+    /// Of the largest.
+    threads: usize,
+    /// If they are a cluster.
+    nodes: Option<usize>,
+}
+
+impl Ground {
+    /// This one.
+    pub fn own() -> Self {
+        let cores = gale_hw::cores_available();
+        Self { cores, memory_mb: gale_hw::memory_mb(), threads: cores, nodes: None }
+    }
+
+    /// Those of a cluster that are not drained.
+    pub fn of(cluster: &ClusterView) -> anyhow::Result<Self> {
+        let nodes = || cluster.nodes.iter().filter(|node| !node.is_drained).map(|node| &node.info.resources);
+        let threads = nodes()
+            .map(|node| node.threads)
+            .max()
+            .ok_or(anyhow::anyhow!("no supervisor is running, or all are drained"))?;
+        let (cores, memory_mb) = (nodes().map(|node| node.threads).sum(), nodes().map(|node| node.memory_mb).sum());
+        Ok(Self { cores, memory_mb, threads, nodes: Some(nodes().count()) })
+    }
+}
 
 /// They have the names that `gale predict --set` has.
 pub struct Knobs {
@@ -18,7 +46,10 @@ pub struct Knobs {
     pub domains: Vec<(String, Domain)>,
     /// As the topology has them.
     pub first: Config,
-    cores: usize,
+    /// The topology's.
+    pub name: String,
+    pub(super) outline: Outline,
+    pub(super) ground: Ground,
 }
 
 fn count(value: &Value) -> Option<NonZeroUsize> {
@@ -26,49 +57,31 @@ fn count(value: &Value) -> Option<NonZeroUsize> {
 }
 
 impl Knobs {
-    /// Those of `topology` on this machine, but for the components that are `fixed`.
-    pub fn of(topology: &Topology, registry: &Registry, fixed: &[String]) -> Self {
-        let (cores, config) = (std::thread::available_parallelism().map_or(1, usize::from), &topology.config);
+    /// Those of `topology`, but for the components that are `fixed`.
+    pub fn of(topology: &Topology, registry: &Registry, fixed: &[String], ground: Ground) -> Self {
+        let (outline, config) = (Outline::of(topology, registry), &topology.config);
         let up_to = |most: usize, now: usize| (Domain::Integers(1, most.max(now) as i64), now);
         let batches = Domain::listing([16, 64, 256, 1024, 4096, 16_384, config.batch_size.get()].map(Value::from));
-        // Another task of such a spout would repeat the input, and one of such a bolt would get a copy, nothing, or a part of a total.
-        let is_free = |it: &&Component| match it.kind {
-            Kind::Spout => registry.is_elastic(it) || it.tasks.is_some(),
-            Kind::Bolt => {
-                it.tasks.is_some()
-                    || (it.window.is_none()
-                        && (it.tick_secs.is_none() && config.tick_secs.is_none() || registry.is_keyed(it))
-                        && !it.inputs.iter().any(|input| {
-                            matches!(
-                                input.grouping,
-                                Grouping::PartialKey(_)
-                                    | Grouping::All
-                                    | Grouping::Global
-                                    | Grouping::Direct
-                                    | Grouping::Custom { .. }
-                            )
-                        }))
-            }
-        };
-        let sizes = topology.components.iter().filter(is_free).filter(|it| !fixed.contains(&it.id)).map(|it| {
-            (
-                format!("{}{PARALLELISM}", it.id),
-                up_to(it.tasks.unwrap_or(it.tasks_max().min(EXECUTORS_PER_CORE * cores)), it.parallelism),
-            )
-        });
+        let sizes =
+            topology.components.iter().zip(&outline.components).filter(|it| !fixed.contains(&it.0.id)).filter_map(
+                |(it, shape)| {
+                    Some((
+                        format!("{}{PARALLELISM}", it.id),
+                        up_to(crate::executors_max(shape, ground.cores)?, it.parallelism),
+                    ))
+                },
+            );
         let own = [
-            (THREADS.to_owned(), up_to(cores, config.thread_count())),
+            (THREADS.to_owned(), up_to(ground.threads, config.threads.map_or(ground.threads, usize::from))),
             (BATCH_SIZE.to_owned(), (batches, config.batch_size.get())),
         ];
-        let (domains, first) = own
-            .into_iter()
-            .chain(sizes)
-            .map(|(name, (domain, now))| ((name.clone(), domain), (name, now.into())))
-            .unzip();
-        Self { domains, first, cores }
+        let all =
+            own.into_iter().chain(ground.nodes.map(|nodes| (WORKERS.to_owned(), up_to(nodes, nodes)))).chain(sizes);
+        let (domains, first) = all.map(|(name, (domain, now))| ((name.clone(), domain), (name, now.into()))).unzip();
+        Self { domains, first, name: topology.name.clone(), outline, ground }
     }
 
-    /// Puts `domain` in the place of a knob's own, and moves its first value into that.
+    /// Puts `domain` in the place of a knob's own.
     pub fn narrow(&mut self, name: &str, domain: Domain) -> Result<(), String> {
         let hint = gale_engine::suggestion(name, self.first.keys());
         let own = self
@@ -76,48 +89,33 @@ impl Knobs {
             .iter_mut()
             .find(|own| own.0 == name)
             .ok_or(format!("{name} is no knob that leaves the results as they are; {hint}"))?;
-        self.first[name] = match &domain {
-            &Domain::Integers(low @ 1.., high) => self.first[name].as_i64().unwrap_or(low).min(high).max(low).into(),
-            Domain::Listed(values) if values.iter().all(|value| count(value).is_some()) => {
-                values.iter().find(|&value| *value == self.first[name]).unwrap_or(&values[0]).clone()
-            }
-            _ => return Err(format!("{name}: give whole numbers from 1 on")),
+        let is_whole = match &domain {
+            Domain::Listed(values) => values.iter().all(|value| count(value).is_some()),
+            range => matches!(range, Domain::Integers(1.., _)),
         };
-        own.1 = domain;
-        Ok(())
+        is_whole.then(|| own.1 = domain).ok_or(format!("{name}: give whole numbers from 1 on"))
     }
 
-    /// What `config` would better be, if each component has had so many executors `busy` with it.
-    pub(super) fn advice(&self, config: &Config, busy: impl Fn(&str) -> f64) -> Config {
-        let within = |name: &str, wanted: usize| match self.domains.iter().find(|own| own.0 == name).map(|own| &own.1) {
-            Some(&Domain::Integers(low, high)) => (wanted as i64).clamp(low, high).into(),
-            Some(Domain::Listed(values)) => values
-                .iter()
-                .min_by_key(|it| count(it).map(|it| it.get().abs_diff(wanted)))
-                .cloned()
-                .unwrap_or_default(),
-            _ => Value::Null,
-        };
-        let (mut next, threads) = (config.clone(), within(THREADS, self.cores));
-        for (name, value) in &mut next {
-            if let Some((id, executors)) = name.strip_suffix(PARALLELISM).zip(count(value)) {
-                *value = within(
-                    name,
-                    resized(
-                        Load { executors: executors.get(), busy: busy(id) },
-                        count(&threads).map_or(1, usize::from),
-                    ),
-                );
-            }
+    /// What the knobs would better be, after a trial in which the components have had these `loads`.
+    pub(super) fn advice(&self, loads: &[Load]) -> Config {
+        let (Ground { cores, threads, .. }, mut next) = (self.ground, self.first.clone());
+        let sizes =
+            self.outline.components.iter().map(|shape| format!("{}{PARALLELISM}", shape.id)).zip(sized(loads, cores));
+        let own = [(THREADS, threads), (BATCH_SIZE, gale_engine::Config::default().batch_size.get())];
+        for (name, size) in sizes.chain(own.map(|(name, size)| (name.to_owned(), size))) {
+            next.get_mut(&name).into_iter().for_each(|value| *value = size.into());
         }
-        next[THREADS] = threads;
-        next[BATCH_SIZE] = within(BATCH_SIZE, gale_engine::Config::default().batch_size.get());
         next
     }
 }
 
-/// The changes that put `config` in force.
-pub(super) fn changes(config: &Config) -> Vec<Knob> {
+/// Those that `config` gives a topology on a cluster.
+pub fn workers(config: &Config) -> Option<NonZeroUsize> {
+    count(config.get(WORKERS)?)
+}
+
+/// The changes that put the rest of `config` in force.
+pub fn changes(config: &Config) -> Vec<Knob> {
     let change = |(name, value): (&String, &Value)| match &name[..] {
         THREADS => count(value).map(Knob::Threads),
         BATCH_SIZE => count(value).map(Knob::BatchSize),
@@ -135,5 +133,9 @@ pub fn as_settings(config: &Config) -> Config {
         ("topology.producer.batch.size", config[BATCH_SIZE].clone()),
         ("gale.parallelism", json!(Config::from_iter(sizes))),
     ];
-    settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    settings
+        .into_iter()
+        .chain(workers(config).map(|count| ("topology.workers", count.get().into())))
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
 }

@@ -6,6 +6,7 @@ mod requests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use gale_engine::Renewal;
 use gale_hw::Vitals;
 use gale_scheduler::placement::{Strategy, Tasks};
 
@@ -156,15 +157,19 @@ impl Leader {
         let may_use = |info: &&NodeInfo| {
             let name = &info.resources.name;
             let has_program = spec.architectures.is_empty() || spec.architectures.contains(&info.architecture);
-            has_program && !is_banned(name) && (!self.drained.contains(name) || (!yields && hosts.contains(name)))
+            let is_left = self.drained.contains(name) || course.shunned.contains_key(name);
+            has_program && !is_banned(name) && (!is_left || (!yields && hosts.contains(name)))
         };
         let others = self.courses.iter().filter(|(other, _)| **other != id);
         let ground = Ground {
             nodes: self.nodes.values().map(|known| &known.info).filter(may_use).collect(),
             others: others.flat_map(|(_, other)| &other.record.deployment.members).collect(),
+            replaced: course.replaced.and_then(|(worker, _)| course.record.deployment.member(worker)),
             strategy: self.strategy,
         };
-        let alive = |member: &Member| self.is_present(member) && !is_banned(&member.node);
+        let alive = |member: &Member| {
+            self.is_present(member) && !is_banned(&member.node) && course.replaced != Some((member.id, Renewal::AtOnce))
+        };
         deploy(&course.record, spec, &ground, &alive, evens_out)
     }
 
@@ -172,9 +177,10 @@ impl Leader {
     fn look_for_culprit(&mut self, id: TopologyId) {
         let (until, millis, course) =
             (self.now + BAN_TIMEOUTS * self.timeout, self.millis(), self.courses.get_mut(&id).expect("it is there"));
-        let (bans, mut quarrels) = (course.bans.len(), BTreeMap::<_, usize>::new());
-        course.bans.retain(|_, until| *until > self.now);
-        self.must_plan |= course.bans.len() < bans;
+        let mut quarrels = BTreeMap::<_, usize>::new();
+        for avoided in [&mut course.bans, &mut course.shunned] {
+            self.must_plan |= avoided.extract_if(.., |_, until| *until <= self.now).count() > 0;
+        }
         for (&worker, report) in &course.reports {
             let runs = |other: &&u32| course.running.get(other).is_some_and(|&since| self.now >= since + self.timeout);
             for &other in report.pulse.iter().flat_map(|pulse| &pulse.unreachable).filter(runs) {
@@ -333,6 +339,7 @@ impl Leader {
                     deployment,
                     state_folder,
                     knobs: spec.outline.config.knobs(),
+                    renewals: course.renewals.clone(),
                     signals: course.signals(),
                 }
             };

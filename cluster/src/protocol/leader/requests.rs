@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use gale_engine::remote::Layout;
-use gale_engine::{Knob, suggestion};
+use gale_engine::remote::{Layout, WorkerId};
+use gale_engine::{Knob, Renewal, suggestion};
 
-use super::{Change, Heard, Leader};
+use super::{BAN_TIMEOUTS, Change, Heard, Leader};
 use crate::protocol::course::Course;
 use crate::protocol::{Answer, ClusterView, Deployment, NodeView, Record, Request, Spec, Status, TopologyId};
 
@@ -37,7 +37,14 @@ impl Leader {
                     Box::new(course.view(id, millis, true, request == Request::Logs(id)))
                 }));
             }
-            Request::Publish(id, results) => self.running(id).map(|course| course.results = Some(results)),
+            Request::Publish(id, topic, news) => {
+                self.running(id).map(|course| _ = course.published.insert(topic, news))
+            }
+            Request::Renew(id, tasks, how) => self.running(id).map(|course| {
+                let placed = course.record.deployment.layout.placed().map(|(task, ..)| task);
+                course.renewals.extend(placed.filter(|task| tasks.contains(task)).map(|task| (task, (millis, how))));
+            }),
+            Request::Replace { id, worker, how, shuns_node } => self.replace_worker(id, worker, how, shuns_node),
             Request::Set(id, knob) => self.set(id, &knob),
             Request::Submit { id, spec, is_active } => self.submit(id, *spec, is_active),
             Request::SetActive(id, is_active) => self
@@ -128,6 +135,40 @@ impl Leader {
             (course.record.moves_within, course.since) = (Some(wait_secs.unwrap_or(spec.patience_secs)), now);
         }
         (course.edit().spec, course.record.evens_out) = (spec, course.record.moves_within.is_some());
+        self.must_plan = true;
+        Ok(())
+    }
+
+    fn replace_worker(
+        &mut self,
+        id: TopologyId,
+        worker: WorkerId,
+        how: Renewal,
+        shuns_node: bool,
+    ) -> Result<(), String> {
+        let (now, until, has_heard_all) = (self.now, self.now + BAN_TIMEOUTS * self.timeout, self.awaited.0.is_empty());
+        let course = self.running(id)?;
+        let Some(member) = course.record.deployment.member(worker).filter(|member| !member.is_leaving) else {
+            return Ok(());
+        };
+        if !(has_heard_all && course.record.deployment.is_settled()) {
+            return Err("its tasks are on the move; try again later".to_owned());
+        }
+        let (before, spec) =
+            ((course.replaced.replace((worker, how)), course.shunned.clone()), course.record.spec.clone());
+        course.shunned.extend(shuns_node.then(|| (member.node.clone(), until)));
+        let (plan, course) = (self.plan(id, &spec, false, true), self.running(id)?);
+        match plan {
+            Err(cause) => {
+                (course.replaced, course.shunned) = before;
+                return Err(format!("its tasks have nowhere to go: {cause}"));
+            }
+            Ok(deployment) if how == Renewal::AtOnce => course.deploy(deployment, now),
+            Ok(_) if course.record.moves_within.is_none() => {
+                (course.edit().moves_within, course.since) = (Some(spec.patience_secs), now)
+            }
+            Ok(_) => {}
+        }
         self.must_plan = true;
         Ok(())
     }

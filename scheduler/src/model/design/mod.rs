@@ -15,6 +15,9 @@ const STEP_SECS: f64 = 0.0005;
 const OWN_SPEED: f64 = 130.0;
 /// What a bolt takes for a batch, as measured on a word count with batches of eight.
 const BATCH_SECS: f64 = 1.7e-6;
+/// What sorting a tuple by its key takes for each task that may get it, up to so many, as measured on a word count.
+const SORTING_SECS: f64 = 1.7e-9;
+const SORTING_TASKS_MAX: usize = 8;
 /// What it is assumed to take to send or receive a byte.
 const BYTE_SECS: f64 = 1e-9;
 
@@ -96,6 +99,19 @@ impl Design {
         self.speed.map_or(0.0, |speed| BATCH_SECS * OWN_SPEED / speed)
     }
 
+    /// The same for sorting by key what a firing of each component emits, if the components have so many `tasks`.
+    pub fn sorting_secs(&self, tasks: &[usize]) -> Vec<f64> {
+        let (each, mut all) =
+            (self.speed.map_or(0.0, |speed| SORTING_SECS * OWN_SPEED / speed), vec![0.0; tasks.len()]);
+        for (role, &count) in self.components.iter().zip(tasks).filter(|(role, _)| !role.whole_batches) {
+            for feed in role.inputs.iter().filter(|feed| matches!(feed.routing, Routing::Keys(_))) {
+                let secs = each * feed.emits * count.min(SORTING_TASKS_MAX) as f64;
+                self.position(&feed.from).into_iter().for_each(|sender| all[sender] += secs);
+            }
+        }
+        all
+    }
+
     /// The machine that it runs on unless it is given nodes.
     pub fn own_node(&self) -> Node {
         Node { speed: self.speed.unwrap_or(1.0) * self.cores as f64, ..Node::new("local", self.cores, f64::MAX) }
@@ -109,7 +125,7 @@ impl Design {
             .ok_or_else(|| format!("no component {id:?}; it has {}", Vec::from_iter(ids()).join(", ")))
     }
 
-    fn stage(&self, role: &Role, tasks: Vec<usize>) -> Result<Stage, String> {
+    fn stage(&self, role: &Role, tasks: Vec<usize>, sorting_secs: f64) -> Result<Stage, String> {
         let Role { ref id, rate, cpu_ms, wait_ms, .. } = *role;
         if cpu_ms.or(wait_ms).or(rate.filter(|_| role.inputs.is_empty())).is_none() {
             let what = if role.inputs.is_empty() { "rate or time" } else { "time" };
@@ -149,9 +165,9 @@ impl Design {
                 .filter(|_| role.inputs.is_empty()),
             joins: role.join,
             cost: Cost {
-                cpu_secs,
+                cpu_secs: cpu_secs + if role.child { 0.0 } else { sorting_secs },
                 batch_secs: self.batch_secs(),
-                beside_secs: role.beside_ms / 1e3,
+                beside_secs: role.beside_ms / 1e3 + if role.child { sorting_secs } else { 0.0 },
                 wait_secs,
                 variation: role.variation.unwrap_or(1.0),
                 is_child: role.child,
@@ -170,12 +186,14 @@ impl Design {
             threads: self.threads.unwrap_or(node.threads),
             speed: self.speed.map_or(1.0, |own| node.speed / node.threads as f64 / own),
         };
+        let sorting = self.sorting_secs(&Vec::from_iter(tasks.iter().map(Vec::len)));
         Ok(Model {
             stages: self
                 .components
                 .iter()
                 .zip(tasks)
-                .map(|(role, tasks)| self.stage(role, tasks))
+                .zip(sorting)
+                .map(|((role, tasks), sorting)| self.stage(role, tasks, sorting))
                 .collect::<Result<_, _>>()?,
             hosts: nodes.iter().map(host).collect(),
             network: Network { secs_per_byte: BYTE_SECS * OWN_SPEED / self.speed.unwrap_or(OWN_SPEED), ..network },

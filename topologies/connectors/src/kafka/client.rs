@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use gale_engine::setting_text;
 use parking_lot::Mutex;
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
@@ -12,20 +13,18 @@ use super::Properties;
 /// While a broker is away, the client complains many times a second.
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
 
-fn text(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 fn is_unknown(key: &str, value: &serde_json::Value) -> bool {
-    let outcome = ClientConfig::new().set(key, text(value)).create_native_config();
+    let outcome = ClientConfig::new().set(key, setting_text(value)).create_native_config();
     key.ends_with("serializer")
         || matches!(outcome, Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)))
 }
 
 /// `properties` over the `defaults`, without those that only Java's client has.
 pub(super) fn config(defaults: &[(&str, &str)], properties: &Properties) -> ClientConfig {
-    let own =
-        properties.iter().filter(|(key, value)| !is_unknown(key, value)).map(|(key, value)| (key.clone(), text(value)));
+    let own = properties
+        .iter()
+        .filter(|(key, value)| !is_unknown(key, value))
+        .map(|(key, value)| (key.clone(), setting_text(value)));
     defaults.iter().map(|&(key, value)| (key.to_owned(), value.to_owned())).chain(own).collect()
 }
 
@@ -37,10 +36,10 @@ pub(super) fn check(id: &str, properties: &Properties, required: &[&str]) -> Res
     for (key, value) in properties.iter().filter(|(key, value)| is_unknown(key, value)) {
         if !key.ends_with("serializer") {
             tracing::warn!("{id}: Kafka's property {key} has no effect; see librdkafka's list of properties");
-        } else if !text(value).contains(".serialization.String") {
+        } else if !setting_text(value).contains(".serialization.String") {
             return Err(format!(
                 "the Java class {} cannot run here; keys and values are text, so decode them in a bolt",
-                text(value)
+                setting_text(value)
             ));
         }
     }

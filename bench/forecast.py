@@ -103,7 +103,7 @@ def faulty(name: str, seconds: float, fault: dict[str, object], *options: str) -
 
 
 def accuracy(report: Report) -> None:
-    """All is drawn anew each time. The runs mostly sleep, so they go side by side. Nothing is restartable, so failures come."""
+    """All is drawn anew each time, and nothing is restartable. The runs mostly sleep, so they go side by side."""
     leaks = flux("leaks", load(10, 40), [["leak", 0, 50, 3, 20, random.randint(60, 150)] for _ in range(BOLTS)])
     healthy = flux("healthy", load(10, 100), [["none", 0, 0, 0, 0, 60]] * 2)
     limit, varied = '-cgale.forecast.failures=["(worker): memory_mb > 150"]', f"-cgale.load={load(50, 120)}"

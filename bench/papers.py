@@ -99,7 +99,7 @@ def compare(report: Report) -> None:
             )
             found[label] = [[trial["metrics"]["throughput"] for trial in outcome["trials"]] for outcome in outcomes]
         # The baseline is its second trial, whatever the first has given.
-        found["baseline"] = [each[-1:] for each in found["baseline"]]
+        found["baseline"] = [each[-1:] * len(each) for each in found["baseline"]]
         for label, each in found.items():
             share = statistics.median(map(max, each)) / max(rates.values())
             report.show(f"{name}: {label}", share, "of best", f"{statistics.median(map(len, each)):g} trials")

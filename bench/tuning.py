@@ -87,7 +87,6 @@ def live(report: Report) -> None:
     """The rival is a search of every configuration of a few levels. Both winners are then measured in turn."""
     write_properties(GALE_TUNING)
     blocking = ["join-and-merge", "-cgale.period.ms=0.1", "-cgale.demands.ms=[0.1,20,8]"]
-    blocking += ["--knob=spout_1.parallelism=2", "--knob=spout_2.parallelism=2"]
     subjects: dict[str, tuple[Command, list[str], str]] = {
         "the main job": ([BENCH / "ds-phi-pi.yaml", *tracks("orc-zstd")], ["read-tracks", "AddPions"], "1,2,4"),
         "wordcount": (["wordcount"], ["split", "count"], "1,2,4"),
@@ -121,7 +120,7 @@ def live(report: Report) -> None:
 
 
 def load_steps(report: Report) -> None:
-    """The load is steady, rises fourfold, and falls again. Its bolts wait, and at first have the executors that they need."""
+    """The load is steady, rises fourfold, and falls again. The bolts wait, and start with what they need."""
     phases = [[15, 200], [25, 800], [25, 200]]
     for name, skew in {"even keys": 1, "skewed keys": 2}.items():
         options = [f"-cgale.load={phases}", "-cgale.waits.ms=[10,4]", f"-cgale.skew={skew}", "--duration=64s"]

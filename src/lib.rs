@@ -17,7 +17,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 /// What a program's own components are written with.
 pub use gale_engine as engine;
 use tracing::Level;
@@ -70,6 +70,9 @@ enum Verb {
     Doctor(verbs::doctor::Args),
     /// Be a multilang bolt in Apache Storm, which runs a selection on each file that it is sent
     Bolt(verbs::bolt::Args),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example:\n  gale completions bash > ~/.local/share/bash-completion/completions/gale")]
+    Completions { shell: clap_complete::Shell },
     #[command(flatten)]
     Cluster(verbs::cluster::Verb),
 }
@@ -91,7 +94,8 @@ impl Verb {
             | Self::Compare(_)
             | Self::Generate(_)
             | Self::Energy(_)
-            | Self::Forecast(_) => false,
+            | Self::Forecast(_)
+            | Self::Completions { .. } => false,
         }
     }
 }
@@ -148,6 +152,11 @@ fn run(cli: Cli, registry: engine::Registry) -> anyhow::Result<()> {
         Verb::Doctor(args) => verbs::doctor::run(&args, &settings::Settings::new(&conf, None, true)?),
         Verb::Bolt(args) => verbs::bolt::run(args, settings()?),
         Verb::Generate(args) => verbs::generate::run(args),
+        Verb::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "gale", &mut script);
+            terminal::say(&String::from_utf8(script)?)
+        }
         Verb::Cluster(verb) => verb.run(conf, registry),
     }
 }

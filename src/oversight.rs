@@ -45,8 +45,11 @@ pub(crate) struct CareArgs {
 
 impl CareArgs {
     pub fn duties(&self, settings: &Settings, name: &str, outline: impl FnOnce() -> Outline) -> anyhow::Result<Duties> {
-        let forecaster = self.forecast.then(|| Forecaster::new(&settings.care, name, &outline())).transpose()?;
-        Ok(Duties { autotuner: self.autotune.then(Autotuner::default), forecaster })
+        let outline = std::cell::LazyCell::new(outline);
+        Ok(Duties {
+            autotuner: self.autotune.then(|| Autotuner::new(&settings.care, &outline)).transpose()?,
+            forecaster: self.forecast.then(|| Forecaster::new(&settings.care, name, &outline)).transpose()?,
+        })
     }
 }
 

@@ -82,6 +82,11 @@ impl Context {
         *self.shared.task(self.task).child.lock() = Some(Box::new(usage));
     }
 
+    /// Says for how long the work that goes on elsewhere has owed an answer and given none, if it has.
+    pub fn note_silence(&self, time: Option<Duration>) {
+        self.shared.task(self.task).progress.answer.set(time.map(|time| self.now().saturating_sub(time)));
+    }
+
     /// The time on the run's [`Clock`](crate::Clock).
     pub fn now(&self) -> Duration {
         self.shared.clock.now()

@@ -1,12 +1,12 @@
 //! From the class names in a topology to code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::operator::{Joining, Keyed, Offloading, Operator, PerBatch, PerTuple, Windowing};
 use crate::{
-    AsyncBolt, BatchBolt, Bolt, Component, Config, Context, CustomGrouping, Error, Grouping, JoinBolt, KeyedBolt, Kind,
-    Result, Spout, Topology, WindowedBolt, suggestion,
+    AsyncBolt, BatchBolt, Bolt, Component, Context, CustomGrouping, Error, Grouping, JoinBolt, KeyedBolt, Kind, Result,
+    Spout, Subscription, Topology, WindowedBolt, suggestion,
 };
 
 pub(crate) type Factory<T> = Arc<dyn Fn(&Context) -> Result<Box<T>> + Send + Sync>;
@@ -215,25 +215,41 @@ impl Registry {
         component.tasks.is_none() && (component.elastic || is_stateless || self.is_keyed(component))
     }
 
-    /// Whether another number of executors leaves the results as they are. Another task of any other spout would repeat
-    /// the input, and one of any other bolt would get a copy, nothing, or a part of a total.
-    pub fn is_sizable(&self, component: &Component, config: &Config) -> bool {
-        let is_even = |grouping: &Grouping| {
+    /// Whether windows or joins get what `component` emits, at any remove. They depend on its order.
+    fn feeds_order(&self, component: &Component, topology: &Topology) -> bool {
+        let (mut open, mut seen) = (vec![component], BTreeSet::new());
+        while let Some(from) = open.pop() {
+            let fed = topology.components.iter().filter(|it| it.inputs.iter().any(|input| input.from == from.id));
+            for next in fed.filter(|it| seen.insert(&it.id)) {
+                if next.window.is_some() || self.is_join(next) {
+                    return true;
+                }
+                open.push(next);
+            }
+        }
+        false
+    }
+
+    /// Whether its place in `topology` lets the number of its executors change without changing the results. Another task of
+    /// any other spout would repeat the input, and one of any other bolt would get a copy, nothing, or a part of a total.
+    pub fn is_sizable(&self, component: &Component, topology: &Topology) -> bool {
+        let is_even = |input: &Subscription| {
             matches!(
-                grouping,
-                Grouping::Shuffle | Grouping::LocalOrShuffle | Grouping::None | Grouping::Origin | Grouping::Fields(_)
+                input.grouping,
+                Grouping::Shuffle | Grouping::LocalOrShuffle | Grouping::None | Grouping::Fields(_)
             )
         };
-        let reports_at_ticks = component.tick_secs.or(config.tick_secs).is_some() && !self.is_keyed(component);
-        match component.kind {
-            _ if component.tasks.is_some() => true,
+        let reports_at_ticks = component.tick_secs.or(topology.config.tick_secs).is_some() && !self.is_keyed(component);
+        let is_free = match component.kind {
             Kind::Spout => self.is_elastic(component),
             Kind::Bolt => {
                 component.window.is_none()
+                    && !self.is_join(component)
                     && !reports_at_ticks
-                    && component.inputs.iter().all(|input| is_even(&input.grouping))
+                    && component.inputs.iter().all(is_even)
             }
-        }
+        };
+        component.tasks.is_some() || (is_free && !self.feeds_order(component, topology))
     }
 
     /// Checks that every class in `topology` is registered, and fits its place.

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, getpgid};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
@@ -67,26 +66,41 @@ pub struct Usage {
     pub room_mb: Option<f64>,
 }
 
+/// The fields of a process's `stat` after its name, from its state on.
+fn stat(folder: &Path) -> Vec<f64> {
+    let all = table(folder, "stat");
+    all.rsplit_once(')')
+        .into_iter()
+        .flat_map(|(_, rest)| rest.split_whitespace())
+        .map(|field| field.parse().unwrap_or(0.0))
+        .collect()
+}
+
+/// The group and the folder of each process that leads none, and when they were looked for. All families share it.
+static CENSUS: Mutex<Option<(Instant, Vec<Member>)>> = Mutex::new(None);
+type Member = (usize, PathBuf);
+
 /// A [`Child`](crate::Child), with all that it has started.
 pub struct Family {
-    group: u32,
-    members: Mutex<Option<(Instant, Vec<PathBuf>)>>,
+    group: usize,
+    born: Instant,
     usage: Mutex<Option<(Instant, Usage)>>,
 }
 
 impl Family {
     pub(crate) fn new(group: u32) -> Self {
-        Self { group, members: Mutex::default(), usage: Mutex::default() }
+        Self { group: group as usize, born: Instant::now(), usage: Mutex::default() }
     }
 
     /// The folders of all but the guard, which leads the group.
     fn members(&self) -> Vec<PathBuf> {
-        let (mut known, pid) = (self.members.lock(), |number: usize| Pid::from_raw(number as i32));
-        known.take_if(|(at, _)| at.elapsed() >= SEARCH_INTERVAL);
-        let is_member = |number| number != self.group as usize && getpgid(pid(number)).ok() == pid(self.group as usize);
-        let search =
-            || numbered("/proc".as_ref(), "").into_iter().filter(|it| is_member(it.0)).map(|it| it.1).collect();
-        known.get_or_insert_with(|| (Instant::now(), search())).1.clone()
+        let mut census = CENSUS.lock();
+        census.take_if(|(at, _)| *at < self.born || at.elapsed() >= SEARCH_INTERVAL);
+        let member = |(id, folder): Member| Some((*stat(&folder).get(2)? as usize, folder)).filter(|it| it.0 != id);
+        let (_, all) = census.get_or_insert_with(|| {
+            (Instant::now(), numbered("/proc".as_ref(), "").into_iter().filter_map(member).collect())
+        });
+        all.iter().filter(|it| it.0 == self.group).map(|it| it.1.clone()).collect()
     }
 
     /// As it has lately been.
@@ -97,12 +111,10 @@ impl Family {
         }
         let mut usage = Usage::default();
         for folder in self.members() {
-            let [stat, status, limits] = ["stat", "status", "limits"].map(|file| table(&folder, file));
-            // After the name come eleven other fields, and then its own two times and those of its dead children.
-            let ticks =
-                stat.rsplit_once(')').into_iter().flat_map(|(_, rest)| rest.split_whitespace().skip(11).take(4));
+            let [status, limits] = ["status", "limits"].map(|file| table(&folder, file));
+            // Its own two times, and those of its dead children.
             usage.cpu_seconds +=
-                ticks.flat_map(str::parse::<f64>).sum::<f64>() / rustix::param::clock_ticks_per_second() as f64;
+                stat(&folder).iter().skip(11).take(4).sum::<f64>() / rustix::param::clock_ticks_per_second() as f64;
             usage.memory_mb += memory_mb(&status);
             let room = field(&limits, "Max address space").zip(field(&status, "VmSize:"));
             usage.room_mb = room

@@ -20,12 +20,14 @@ pub(crate) fn forecast(Forecast { alerts, failures, actions, totals, rates, .. }
         .chain(actions.iter().map(|it| (it.time, &it.subject[..], it.action.clone())));
     let announced =
         rates.detection_rate.map(|rate| format!(", {:.0}% of them announced", 100.0 * rate)).unwrap_or_default();
+    let healthy = counted(rates.healthy_samples, "healthy sample");
+    let alarms = (rates.healthy_samples > 0)
+        .then(|| format!("false alarms at {:.2}% of {healthy}", 100.0 * rates.false_alarm_rate));
     format!(
-        "Forecast: {}; {}{announced}; false alarms at {:.2}% of {}\n{}",
+        "Forecast: {}; {}{announced}; {}\n{}",
         counted(totals.alerts, "alert"),
         counted(totals.failures, "failure"),
-        100.0 * rates.false_alarm_rate,
-        counted(rates.healthy_samples, "healthy sample"),
+        alarms.unwrap_or("too little healthy time to count false alarms".to_owned()),
         timeline(events.collect())
     )
 }

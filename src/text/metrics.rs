@@ -6,7 +6,7 @@ use super::{count, table, words};
 
 pub(crate) fn describe(name: &str, Snapshot { seconds, components }: &Snapshot) -> String {
     let header = ["component", "executors", "emitted", "executed", "acked", "failed", "tuples/s", "busy", "latency"];
-    let row = |ComponentMetrics { id, kind, parallelism, counts, .. }: &_| {
+    let row = |ComponentMetrics { id, kind, parallelism, mean_parallelism, counts, .. }: &_| {
         let tuples = if *kind == Kind::Spout { counts.emitted } else { counts.executed };
         let totals = [
             *parallelism as u64,
@@ -16,7 +16,7 @@ pub(crate) fn describe(name: &str, Snapshot { seconds, components }: &Snapshot) 
             counts.failed,
             (tuples as f64 / seconds) as u64,
         ];
-        let busy = format!("{:.0}%", 100.0 * counts.busy_seconds / seconds / *parallelism as f64);
+        let busy = format!("{:.0}%", 100.0 * counts.busy_seconds / seconds / mean_parallelism);
         let latency = (counts.latency_seconds > 0.0)
             .then(|| format!("{:.2} ms", 1e3 * counts.latency_seconds / counts.acked as f64));
         [id.clone()].into_iter().chain(totals.map(count)).chain([busy, latency.unwrap_or_default()]).collect()

@@ -13,7 +13,7 @@ pub(super) const PAPER_MEAN_TRACKS: f64 = 46.5;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The .root, .parquet, .orc or .csv file to write
+    /// The .root, .parquet, .orc, .arrow or .csv file to write
     #[arg(value_name = "OUT")]
     out: PathBuf,
     /// The number of events

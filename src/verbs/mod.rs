@@ -139,7 +139,7 @@ impl WriteArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct OutputArgs {
-    /// Write the candidates to this .root, .parquet, .orc, .csv or .csv.gz file
+    /// Write the candidates to this .root, .parquet, .orc, .arrow, .csv or .csv.gz file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Copy the input's events that have candidates to this file

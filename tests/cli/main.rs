@@ -7,10 +7,12 @@ mod cluster;
 mod connectors;
 mod energy;
 mod flux;
+mod forecast;
 mod formats;
 mod harness;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod layers;
 mod live;
 mod long_runs;
 mod machine;

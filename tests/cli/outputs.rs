@@ -14,6 +14,7 @@ fn each_format_opens_elsewhere_records_what_made_it_and_can_be_cut_again() {
         ("out.orc", "none"),
         ("out.root", "zstd"),
         ("out.parquet", "snappy"),
+        ("out.arrow", "lz4"),
         ("out.csv", "none"),
         ("out.csv.gz", "none"),
     ] {
@@ -79,4 +80,15 @@ fn a_skim_keeps_the_other_collections_and_says_what_it_cannot_hold() {
         |file: &Value| Vec::from_iter(file["fields"].as_array().unwrap().iter().map(|field| field["name"].clone()));
     assert_eq!((names(&skim), &skim["rows"]), (names(&input), &summary["selections"][0]["events_with_candidates"]));
     assert!((300..1200).contains(&skim["rows"].as_u64().unwrap()));
+}
+
+#[test]
+fn the_python_module_returns_the_same_candidates_and_answers_an_interrupt() {
+    let folder = Folder::with_tracks(2000);
+    let Some(found) = python("use_module.py", "pyarrow", &[&crate::harness::GALE, &folder.path("")]) else { return };
+    let selection = folder.json(&["select", "ds.yaml", "tracks.orc"])["selections"][0].take();
+    assert_eq!(
+        serde_json::from_str::<Value>(&found).unwrap(),
+        json!({"rows": selection["candidates"], "summary": selection})
+    );
 }

@@ -32,3 +32,18 @@ fn mistyped_names_get_the_nearest() {
     folder.refuses(&["run", "wordcount", "--parallelism", "cuont=2"], 2, &["cuont", "count"]);
     folder.refuses(&["run", "sol", "-c", "topology.level=1"], 2, &["topology.level"]);
 }
+
+#[test]
+fn bash_completes_verbs_and_options() {
+    let folder = Folder::new();
+    folder.write("gale.bash", folder.text(&["completions", "bash"]));
+    for (line, last, whole) in [("gale", "sele", "select selections"), ("gale run", "--autot", "--autotune")] {
+        let script = format!(
+            ". ./gale.bash; COMP_WORDS=({line} {last}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _gale gale {last} x; echo ${{COMPREPLY[@]}}"
+        );
+        assert_eq!(
+            String::from_utf8_lossy(&folder.command("bash", &["-c", &script]).output().unwrap().stdout).trim(),
+            whole
+        );
+    }
+}

@@ -201,3 +201,95 @@ streams: [{from: in, to: out, grouping: {type: SHUFFLE}}]",
         folder.refuses(&["tune", "t.yaml"], 1, &["in: trials read their input again"]);
     }
 }
+
+#[test]
+fn a_trial_gives_its_tail_latency_its_memory_and_its_joules() {
+    let (folder, meter) =
+        (Folder::new(), r#"-cgale.meters=[{"type": "command", "command": ["echo", "20"], "interval_secs": 0.1}]"#);
+    let search = [
+        "tune",
+        "faulty",
+        "--trials=1",
+        "-cgale.load=[[1, 40]]",
+        "-cgale.waits.ms=[10, 5]",
+        "--maximize=tuples_per_joule",
+    ];
+    let metrics = folder.json(&[&search[..], &[meter]].concat())["best"]["metrics"].take();
+    let figure = |name: &str| metrics[name].as_f64().unwrap();
+    crate::meters::is_near(&metrics["tuples_per_joule"], figure("throughput") / 20.0, 0.01);
+    assert!(figure("latency_ms") >= 15.0 && figure("p99_ms") > 0.9 * figure("latency_ms"), "{metrics}");
+    assert!((0.0..0.5).contains(&figure("cpu")) && figure("busy") > 0.5 && figure("memory_mb") > 1.0, "{metrics}");
+    folder.refuses(&[&search[..], &["-cgale.sysfs=."]].concat(), 1, &["tuples_per_joule needs a meter"]);
+}
+
+#[test]
+fn classifiers_are_trained_kept_and_used() {
+    let folder = Folder::new();
+    let rows = [1, 2]
+        .into_iter()
+        .flat_map(|threads| [16, 64, 256, 4096].map(|batch| format!("{threads},{batch},{}\n", threads * batch)));
+    folder.write("t.csv", format!("threads,batch_size,throughput\n{}", String::from_iter(rows)));
+    let search =
+        |name, more: &[&str]| folder.json(&[&["tune", name, "--replay=t.csv", "--classifiers=c.json"], more].concat());
+    assert_eq!(search("sol", &["--strategy=random", "--train"])["classifiers"]["f1"], Value::Null);
+    let outcome = search("const-null", &["--strategy=genetic"]);
+    assert!(outcome["classifiers"]["discarded"].as_u64() > Some(0) && trials(&outcome).len() < 8, "{outcome}");
+    folder.refuses(&["tune", "--replay=t.csv", "--strategy=baseline"], 2, &["for topologies"]);
+}
+
+#[test]
+fn a_failed_trial_shows_no_secret() {
+    let folder = Folder::new();
+    folder.write("p.properties", "db.password=hunter2hunter2");
+    folder.write(
+        "t.yaml",
+        "name: t\nspouts: [{id: s, className: ShellSpout, constructorArgs: [['./no-${db.password}'], [x]]}]",
+    );
+    let mut running =
+        folder.start(GALE, &["tune", "t.yaml", "--filter=p.properties", "--trials=1", "--history=h.jsonl"]);
+    running.fails(&["cannot start `./no-"]);
+    assert!(!(running.log() + &running.output() + &folder.lines("h.jsonl").concat()).contains("hunter2"));
+}
+
+#[test]
+fn autotune_follows_a_rise_of_the_load_and_loses_nothing() {
+    let load = ["-cgale.load=[[1, 100], [1000, 400]]", "-cgale.waits.ms=[5, 5]"];
+    let folder = Folder::new();
+    let running = folder.start(GALE, &[&["run", "faulty", "--autotune", "--json"], &load[..]].concat());
+    let (results, _) = crate::forecast::stop_after(running, "autotune has changed", 1);
+    let (load, tally) = (component(&results, "load"), component(&results, "tally"));
+    assert!(
+        tally["parallelism"].as_u64() > Some(1)
+            && load["parallelism"] == 1
+            && results["autotune"][0]["motive"] == "grow"
+    );
+    assert_eq!((tally["metrics"]["total"].as_f64(), &load["failed"]), (load["emitted"].as_f64(), &json!(0)));
+}
+
+#[test]
+fn autotune_sizes_only_what_is_known_to_have_no_state_of_its_own() {
+    let folder = Folder::new();
+    let bolts =
+        ["told", "unknown", "global"].map(|id| format!("{{id: {id}, className: Faulty, constructorArgs: [10, null]}}"));
+    let streams = ["told", "unknown", "global"].map(|id| {
+        format!("{{from: load, to: {id}, grouping: {{type: {}}}}}", if id == "global" { "GLOBAL" } else { "SHUFFLE" })
+    });
+    let spout = "{id: load, className: ScheduledKeys, constructorArgs: [[[1, 300]], 1]}";
+    folder.write(
+        "t.yaml",
+        format!("name: t\nspouts: [{spout}]\nbolts: [{}]\nstreams: [{}]", bolts.join(", "), streams.join(", ")),
+    );
+    let options = [
+        "run",
+        "t.yaml",
+        "--autotune",
+        "--json",
+        r#"-cgale.stateless=["told", "global"]"#,
+        "-ctopology.max.task.parallelism=3",
+    ];
+    let (results, log) = crate::forecast::stop_after(folder.start(GALE, &options), "autotune has changed", 1);
+    assert!(
+        results["autotune"][0]["executors"] == json!({"told": [1, 3]}) && log.contains("leaves unknown alone"),
+        "{results}"
+    );
+}

@@ -19,6 +19,9 @@ if path.suffix == ".root":
 elif path.suffix == ".parquet":
     table = pa.parquet.read_table(path)
     notes = {key.decode(): value.decode() for key, value in pa.parquet.read_metadata(path).metadata.items()}
+elif path.suffix == ".arrow":
+    file = pa.ipc.open_file(path)
+    table, notes = file.read_all(), {key.decode(): value.decode() for key, value in file.metadata.items()}
 elif path.suffix == ".orc":
     table = pa.orc.read_table(path)
     notes = {key.decode(): value.decode() for key, value in table.schema.metadata.items()}

@@ -175,6 +175,7 @@ mod tests {
                 id,
                 kind: Kind::Spout,
                 parallelism: 2,
+                mean_parallelism: 2.0,
                 blocks,
                 latencies,
                 counts,

@@ -59,6 +59,10 @@ impl<'a> Sheet<'a> {
     pub fn row(&mut self) -> anyhow::Result<Option<Row>> {
         let Some(cells) = self.record().transpose()? else { return Ok(None) };
         let line = cells.position().map_or(0, |position| position.line());
+        if cells.len() < self.names.len() && self.records.reader().is_done() {
+            tracing::warn!("line {line} is cut off, and is left out");
+            return Ok(None);
+        }
         ensure!(
             cells.len() == self.names.len(),
             "line {line} has {} values, and the header {}",

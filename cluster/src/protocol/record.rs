@@ -44,6 +44,8 @@ pub struct Shape {
     pub executors_max: Option<usize>,
     /// Whether it can get more tasks while it runs.
     pub is_elastic: bool,
+    /// Whether its author has said so, and it is not merely taken to have no state.
+    pub is_declared_elastic: bool,
     /// Whether the engine keeps its state.
     pub is_keyed: bool,
 }
@@ -61,8 +63,11 @@ impl Outline {
             kind: *kind,
             class: class.clone(),
             inputs: inputs.iter().map(input).collect(),
-            executors_max: registry.is_sizable(it, &topology.config).then(|| it.tasks.unwrap_or(it.tasks_max())),
+            executors_max: registry
+                .is_sizable(it, topology)
+                .then(|| it.tasks.or(it.parallelism_max).unwrap_or(usize::MAX).min(it.tasks_max())),
             is_elastic: registry.is_elastic(it),
+            is_declared_elastic: it.elastic,
             is_keyed: registry.is_keyed(it),
         };
         Self {

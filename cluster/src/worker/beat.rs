@@ -18,6 +18,9 @@ use crate::supervisor::heartbeat;
 /// How often it looks whether it has come to rest, while the leader waits for that.
 const PROBE_INTERVAL: Duration = Duration::from_millis(1);
 
+/// While a task has stalled for so long, it reports at each look, so that an endless loop is noticed in time.
+const STALLING_SECS: std::ops::Range<f64> = 1.0..2.0;
+
 /// How far a worker has followed its orders.
 #[derive(Clone, Default)]
 pub(super) struct Progress {
@@ -69,7 +72,8 @@ pub(super) async fn beat(
                 pulse.failure.is_some(),
             )
         };
-        if gist(&pulse) != gist(&last) || Instant::now() >= due {
+        let is_stalling = site.is_some_and(|site| site.stalls().any(|secs| STALLING_SECS.contains(&secs)));
+        if gist(&pulse) != gist(&last) || is_stalling || Instant::now() >= due {
             site.inspect(|site| site.vouch_for_queued());
             (last, due) = (
                 Pulse {

@@ -177,6 +177,8 @@ pub struct ComponentMetrics {
     pub kind: Kind,
     /// Its number of executors.
     pub parallelism: usize,
+    /// The same, on average since the start.
+    pub mean_parallelism: f64,
     /// The totals of all its tasks.
     #[serde(flatten)]
     pub counts: Counts,

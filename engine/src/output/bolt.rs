@@ -76,6 +76,8 @@ impl Anchoring {
 ///
 /// An emit panics if it does not fit its stream's fields or grouping.
 pub struct Output {
+    /// The tracked inputs that it has taken over and not settled.
+    open_holds: u64,
     pub(crate) emitter: Emitter,
     component: Arc<str>,
     reports: Reports,
@@ -162,7 +164,18 @@ impl Output {
     pub(crate) fn new(emitter: Emitter, component: &str, withholds_acks: bool) -> Self {
         let (reports, input, unsettled, chosen, spare, last_token) = Default::default();
         let withheld = withholds_acks.then(Reports::default);
-        Self { emitter, component: component.into(), reports, withheld, input, unsettled, chosen, spare, last_token }
+        Self {
+            open_holds: 0,
+            emitter,
+            component: component.into(),
+            reports,
+            withheld,
+            input,
+            unsettled,
+            chosen,
+            spare,
+            last_token,
+        }
     }
 
     /// Emits a tuple to the default stream, anchored to the input being executed.
@@ -196,11 +209,19 @@ impl Output {
             report.holds.push((root, task, 1));
             anchor
         });
-        Held { anchors: anchors.collect(), tuples: std::mem::take(&mut self.unsettled), task }
+        let held = Held { anchors: anchors.collect(), tuples: std::mem::take(&mut self.unsettled), task };
+        self.open_holds += u64::from(held.is_tracked());
+        held
+    }
+
+    fn close_hold(&mut self, held: &Held) {
+        self.open_holds =
+            self.open_holds.saturating_sub((held.is_tracked() && held.task == self.emitter.sender.task).into());
     }
 
     /// Reports held input as processed.
     pub fn ack(&mut self, input: Held) {
+        self.close_hold(&input);
         self.emitter.counts.acked += input.tuples;
         self.release(&input.anchors);
         input.roots().for_each(|root| self.reports.about(root).holds.push((root, input.task, -1)));
@@ -214,6 +235,7 @@ impl Output {
     /// Leaves `input` empty, so that settling it again does nothing.
     pub(crate) fn fail_in_place(&mut self, input: &mut Held, reason: &dyn Display) {
         let input = std::mem::take(input);
+        self.close_hold(&input);
         self.emitter.counts.failed += input.tuples;
         let failure = self.failure(reason);
         input.roots().for_each(|root| self.reports.about(root).failures.push((root, failure.clone())));
@@ -318,6 +340,10 @@ impl Output {
 
     /// The bolt is gone, and with it whatever it held. Those trees need not wait for their timeout.
     pub(crate) fn fail_everything_held(&mut self, reason: &dyn Display) {
+        // The news could reach a spout together with that of the next bolt's holds, and fail those.
+        if std::mem::take(&mut self.open_holds) == 0 {
+            return;
+        }
         let crash = (self.emitter.sender.task, self.failure(reason));
         self.reports.all().for_each(|report| report.crashes.push(crash.clone()));
     }

@@ -219,6 +219,12 @@ impl Site {
         self.0.finish_component(told);
     }
 
+    /// The [`stalled_seconds`](crate::TaskMetrics::stalled_seconds) of each task, which cost far less than all metrics.
+    pub fn stalls(&self) -> impl Iterator<Item = f64> {
+        let now = self.0.clock.now();
+        self.0.all_tasks().map(move |task| self.0.stalled(task, now))
+    }
+
     /// Those of the tasks that are or were here.
     pub fn metrics(&self) -> Snapshot {
         self.0.snapshot()

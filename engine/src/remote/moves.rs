@@ -65,7 +65,7 @@ impl Site {
         if is_resized {
             requeue(shared, component, workers.len());
         }
-        crew.resize(workers.len(), *executors);
+        crew.resize(workers.len(), *executors, shared.clock.now());
         crew.open_gate();
         let owned = (0..workers.len()).map(|index| host(index) == HERE).collect();
         home.map_or(Ok(Vec::new()), |home| home.release(owned, self.remote().claimant.lock().version, shared))

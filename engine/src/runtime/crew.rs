@@ -34,6 +34,8 @@ pub(crate) struct Crew {
     pub keeps_near_until: AtomicU64,
     /// How many tasks may be in a step at once.
     executors: AtomicUsize,
+    /// The sums, over all changes of those, of the executors that were added, and of that times the clock's seconds.
+    added: Mutex<(f64, f64)>,
     gate: Mutex<Gate>,
     cost_nanos: AtomicU64,
     blocking_score: AtomicU8,
@@ -73,6 +75,7 @@ impl Crew {
             is_suspended,
             keeps_near_until,
             executors,
+            added: Mutex::default(),
             gate,
             cost_nanos,
             blocking_score,
@@ -105,9 +108,16 @@ impl Crew {
         self.executors.load(Relaxed).min(self.size())
     }
 
-    pub fn resize(&self, tasks: usize, executors: usize) {
+    pub fn resize(&self, tasks: usize, executors: usize, now: Duration) {
+        let (added, more) = (&mut *self.added.lock(), executors.min(tasks) as f64 - self.executors() as f64);
+        *added = (added.0 + more, added.1 + more * now.as_secs_f64());
         self.executors.store(executors, Relaxed);
         self.size.store(tasks, Relaxed);
+    }
+
+    pub fn mean_executors(&self, start: Duration, now: Duration) -> f64 {
+        let added = self.added.lock();
+        self.executors() as f64 - (added.1 - added.0 * start.as_secs_f64()) / (now - start).as_secs_f64().max(1e-9)
     }
 
     /// Whether steps have to go through [`Crew::enter`].

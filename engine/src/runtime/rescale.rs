@@ -29,7 +29,7 @@ pub(super) fn set_parallelism(shared: &Arc<Shared>, id: &str, executors: usize) 
         resize(shared, index, executors)
             .ok_or_else(|| invalid("it is stuck in a call, so its tasks cannot change; try again later".into()))?;
     } else if executors <= crew.size() {
-        crew.resize(crew.size(), executors);
+        crew.resize(crew.size(), executors, shared.clock.now());
         crew.open_gate();
     } else {
         let way_out = "start it with more tasks, keep its state as a keyed bolt, or declare it elastic if it has none";
@@ -90,7 +90,7 @@ pub(crate) fn requeue(shared: &Shared, component: usize, size: usize) {
     let crew = &shared.crews[component];
     let roster = &mut *crew.roster.lock();
     roster.epoch += 1;
-    crew.resize(size, size);
+    crew.resize(size, size, shared.clock.now());
     let task = |index: usize| shared.task(roster.slots[index]);
     let queued = Vec::from_iter((0..roster.slots.len()).map(|index| task(index).mailbox.begin_epoch(roster.epoch)));
     for (index, message) in

@@ -180,10 +180,15 @@ impl Shared {
         places
     }
 
+    pub fn stalled(&self, task: &Task, now: Duration) -> f64 {
+        let awaits_input =
+            self.topology.components[task.component].kind == Kind::Spout && self.crews[task.component].is_blocking();
+        if awaits_input { 0.0 } else { task.progress.stalled(now).as_secs_f64() }
+    }
+
     pub fn snapshot(&self) -> Snapshot {
         let now = self.clock.now();
         let components = self.topology.components.iter().zip(&self.crews).map(|(component, crew)| {
-            let awaits_input = component.kind == Kind::Spout && crew.is_blocking();
             // Retired tasks count in the totals, but are not listed.
             let (slots, mut counts) =
                 (Vec::from_iter(crew.slots().into_iter().map(|id| self.task(id))), Counts::default());
@@ -194,7 +199,7 @@ impl Shared {
                     counts: task.counts(),
                     queue_bytes,
                     queue_fill: queue_bytes as f64 / capacity as f64,
-                    stalled_seconds: if awaits_input { 0.0 } else { task.progress.stalled(now).as_secs_f64() },
+                    stalled_seconds: self.stalled(task, now),
                     child: task.child.lock().as_ref().and_then(|usage| usage()),
                 }
             };
@@ -207,6 +212,7 @@ impl Shared {
             let mut latencies = Latencies::default();
             slots.iter().for_each(|task| latencies.add(&task.latencies.lock(), &Latencies::default()));
             ComponentMetrics {
+                mean_parallelism: crew.mean_executors(self.started, now),
                 blocks: crew.is_blocking(),
                 latencies,
                 inputs,

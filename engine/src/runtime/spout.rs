@@ -98,7 +98,7 @@ impl Executor for SpoutExecutor {
                 self.instance.crashed(error.clone(), shared)?;
             }
         }
-        let is_drained = state.pending.len() == 0 && !outlook.is_busy;
+        let is_drained = state.pending.len() == 0 && !outlook.is_busy && driver.replays_owed <= emitted;
         // A new spout would start over.
         let is_renewed = task.renewal.lock().take_if(|how| is_drained || *how == Renewal::AtOnce).is_some()
             && driver.wish != Next::Done;
@@ -185,10 +185,9 @@ impl Driver {
         }
         let own_cap = shared.topology.components[task.component].max_pending;
         self.out.allowance = own_cap.map_or_else(|| shared.knobs.max_pending(), std::num::NonZeroUsize::get);
-        let may_emit = shared.is_active()
-            && (!is_retired || self.replays_owed > 0)
-            && task.renewal.lock().is_none()
-            && state.pending.len() < self.out.allowance;
+        let is_ending = is_retired || task.renewal.lock().is_some();
+        let may_emit =
+            shared.is_active() && (!is_ending || self.replays_owed > 0) && state.pending.len() < self.out.allowance;
         if self.wish != Next::Ready || !may_emit {
             return Ok(Outcome::Idle);
         }
@@ -196,7 +195,7 @@ impl Driver {
             return Ok(Outcome::NeedsRoom);
         }
         drop(state);
-        self.ask(spout, is_retired, Pacer::new(&*shared.clock, now))
+        self.ask(spout, is_ending, Pacer::new(&*shared.clock, now))
     }
 
     fn ask(&mut self, spout: &mut dyn Spout, only_once: bool, mut pacer: Pacer) -> Result<Outcome> {

@@ -16,7 +16,7 @@ use crate::acking::Report;
 use crate::metrics::{Flows, UserMetrics};
 use crate::output::SpoutLock;
 use crate::remote::{HERE, NOWHERE, Window, forward};
-use crate::{ChildTimes, ChildUsage, ComponentError, Costs, Counts, Kind, Latencies, Renewal, Result, TaskId};
+use crate::{ChildTimes, ChildUsage, ComponentError, Costs, Counts, Latencies, Renewal, Result, TaskId};
 
 /// The part of a task that only its current thread touches: a spout's or a bolt's loop.
 pub(crate) trait Executor: Send {
@@ -94,7 +94,7 @@ pub(crate) struct Task {
     pub children: Mutex<Vec<Box<dyn Fn() -> ChildTimes + Send>>>,
     pub child: Mutex<Option<ChildWatch>>,
     pub latencies: Mutex<Latencies>,
-    pub(super) progress: Progress,
+    pub progress: Progress,
     /// Set until its component has been dropped.
     pub(super) renewal: Mutex<Option<Renewal>>,
     pub(super) body: Mutex<Option<Body>>,
@@ -182,13 +182,8 @@ impl Task {
             let tuples = if new.executed > 0 { new.executed - counts.executed } else { new.emitted - counts.emitted };
             self.costs.lock().note_step(end - start, tuples, shared.crews[self.component].is_blocking());
         }
-        let done = |it: &Counts| it.executed + it.emitted + it.acked + it.failed;
-        // A spout's child may well have nothing to say.
-        let is_bolt = shared.topology.components[self.component].kind == Kind::Bolt;
-        if !(is_bolt && self.is_busy.load(SeqCst)) || matches!(outcome, Ok(Outcome::NeedsRoom)) {
+        if !self.is_busy.load(SeqCst) || matches!(outcome, Ok(Outcome::NeedsRoom)) {
             self.progress.answer.set(None);
-        } else if waited > 0.0 || done(&new) > done(&counts) {
-            self.progress.answer.set(Some(end));
         }
         *counts = Counts { busy_seconds, wait_seconds, ..new };
         drop(counts);

@@ -60,6 +60,8 @@ pub struct Component {
     pub parallelism: usize,
     /// A fixed number of tasks. Without it, there is one for each executor at the start.
     pub tasks: Option<usize>,
+    /// The most executors that tuning may give it.
+    pub parallelism_max: Option<usize>,
     /// See [`Component::elastic`].
     pub elastic: bool,
     /// What each executor asks a scheduler for.
@@ -202,6 +204,7 @@ impl Topology {
             class,
             args,
             parallelism: 1,
+            parallelism_max: None,
             tasks,
             elastic,
             resources,

@@ -8,6 +8,7 @@ mod fixture;
 mod flow;
 mod groupings;
 mod knobs;
+mod renewal;
 mod state;
 mod windows;
 mod workers;

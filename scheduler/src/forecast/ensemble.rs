@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use super::experience::{Example, Experience};
 use super::{GRACE, INTERVALS, Omen, STREAK, Score, short};
-use crate::trees::Tree;
+use crate::trees::{Growth, Tree};
 
 const FOLDS: usize = 10;
 /// Rules stay short enough to read.
 const DEPTH: usize = 3;
 const FEATURES_MAX: usize = 3;
+/// For each example. A split that adds less only fits the noise.
+const PURITY_MIN: f64 = 0.025;
 /// A further feature must add this much reward.
 const GAIN_MIN: f64 = 0.03;
 /// The reward is the detection rate, less so many times the rate of false alarms.
@@ -42,7 +44,8 @@ impl<'a> Lesson<'a> {
     fn tree(&self, features: &[usize], without_fold: Option<usize>) -> Tree {
         let taught = self.examples.iter().filter(|it| Some(it.1) != without_fold);
         let mut examples = Vec::from_iter(taught.map(|(it, _)| (&it.features[..], it.class(self.interval))));
-        Tree::grow(&mut examples, DEPTH, features.len(), &mut || features.to_vec())
+        let growth = Growth { depth: DEPTH, choices: features.len(), gain_min: PURITY_MIN * examples.len() as f64 };
+        Tree::grow(&mut examples, growth, &mut || features.to_vec())
     }
 
     /// Each example before a failure counts as one.

@@ -21,12 +21,14 @@ const HEALTH_MEMORY: f64 = 0.998;
 /// What a predictor is given.
 #[derive(Debug, Clone)]
 pub struct Stream {
-    /// The names of a sample's numbers. One with `_limit` in it is a bound that others may move, and sets no trend.
+    /// The names of a sample's numbers. One with `_limit` in it bounds another. Others may move it, so it sets no trend.
     pub features: Vec<String>,
     /// The subject has failed while any holds.
     pub predicates: Vec<Condition>,
     /// See [`HORIZON_SECS`](super::HORIZON_SECS).
     pub horizon: f64,
+    /// Whether a tree may raise an alert before it has proved itself, where trends have failed.
+    pub trusts_new_trees: bool,
 }
 
 impl Stream {
@@ -35,15 +37,16 @@ impl Stream {
     }
 }
 
-fn is_limit(name: &str) -> bool {
-    name.contains("_limit")
+fn is_limit(name: &str, predicate: &Condition) -> bool {
+    name.contains("_limit") && predicate.names().iter().any(|other| !other.contains("_limit"))
 }
 
 /// A sample whose outcome is not known yet, with what was predicted.
 struct Open {
     time: f64,
     features: Vec<f64>,
-    is_alarmed: bool,
+    /// Until it has been scored.
+    is_alarmed: Option<bool>,
     trees: [bool; INTERVALS.len()],
 }
 
@@ -139,6 +142,12 @@ impl Predictor {
         self.start_over();
     }
 
+    /// Its failure is over, so the next is another however soon it comes.
+    pub fn recover(&mut self) {
+        self.failed = f64::NEG_INFINITY;
+        self.start_over();
+    }
+
     fn start_over(&mut self) {
         self.trends.iter_mut().for_each(Trend::restart);
         (self.alert, self.streak) = (None, 0);
@@ -168,12 +177,19 @@ impl Predictor {
             return (!is_failing).then(|| self.fail(time, predicate));
         }
         let trend = self.follow_trends(time, sample, &before);
+        if is_failing && self.trends.iter().any(|trend| trend.is_on_the_brink) {
+            self.failed = time;
+        }
         let (trees, tree) = (self.ensemble.classify(&features), self.ensemble.omen(&features, &self.experience));
         self.is_uneasy = trend.is_some() || tree.is_some();
         self.streak = if trend.is_some() { self.streak + 1 } else { 0 };
         let trend = trend.filter(|_| self.streak >= STREAK).inspect(|_| self.trended = time);
         let omen = trend.or(tree.filter(|it| it.1).map(|it| it.0)).filter(|_| !is_failing);
-        self.alert.take_if(|alert| omen.is_none() && time - alert.last_sign > CALM * horizon);
+        // One that lapses was false, whatever comes later.
+        if self.alert.take_if(|alert| omen.is_none() && time - alert.last_sign > CALM * horizon).is_some() {
+            let alarmed = self.open.iter_mut().filter_map(|open| open.is_alarmed.take_if(|is_alarmed| *is_alarmed));
+            alarmed.for_each(|_| self.score.note_healthy(true, 1.0));
+        }
         let event = omen.clone().filter(|_| self.alert.is_none()).map(Event::Alert);
         if let Some(omen) = omen {
             self.alert =
@@ -182,7 +198,7 @@ impl Predictor {
         self.open.extend((is_kept && !is_failing).then_some(Open {
             time,
             features,
-            is_alarmed: self.alert.is_some(),
+            is_alarmed: Some(self.alert.is_some()),
             trees,
         }));
         event
@@ -196,7 +212,7 @@ impl Predictor {
             stream.predicates.iter().zip(&mut self.trends).enumerate().filter_map(|(predicate, (condition, trend))| {
                 let nearness = |own: &[f64]| {
                     condition
-                        .excess(|name| stream.value(if is_limit(name) { sample } else { own }, name))
+                        .excess(|name| stream.value(if is_limit(name, condition) { sample } else { own }, name))
                         .map(|excess| -excess)
                 };
                 let now = nearness(sample)?;
@@ -218,7 +234,7 @@ impl Predictor {
 
     fn settle(&mut self, Open { features, is_alarmed, trees, .. }: Open, failure: Option<(f64, usize)>, now: f64) {
         let horizon = self.stream.horizon;
-        if failure.is_none() {
+        if let (None, Some(is_alarmed)) = (failure, is_alarmed) {
             self.score.note_healthy(is_alarmed, 1.0);
         }
         for at in (0..trees.len()).filter(|&at| failure.is_none_or(|(left, _)| left > GRACE * INTERVALS[at] * horizon))
@@ -249,12 +265,14 @@ impl Predictor {
         if !self.experience.is_worth_keeping() {
             self.experience.feedback = Default::default();
         }
-        self.experience.needs_trees = time - self.trended > CALM * horizon;
+        self.experience.needs_trees = self.stream.trusts_new_trees && time - self.trended > CALM * horizon;
         while let Some(open) = self.open.pop_front() {
             let left = (time - open.time).max(f64::MIN_POSITIVE);
             self.settle(open, Some((left, predicate)), time);
         }
-        self.train(time);
+        if time - self.trained > CALM * horizon {
+            self.train(time);
+        }
         self.start_over();
         Event::Failure(predicate, lead)
     }

@@ -13,6 +13,11 @@ const EVENNESS: f64 = 0.25;
 const REACH: f64 = 1.5;
 /// A height from which it has come back is taken to be harmless for so many horizons.
 const MEMORY: f64 = 50.0;
+/// It has come back, and not merely wavered, once it has fallen by these shares of its climb and of the gap that was left.
+const FALL_OF_CLIMB: f64 = 0.15;
+const FALL_OF_GAP: f64 = 0.3;
+/// As a share of the widest gap.
+const BRINK: f64 = 0.02;
 
 #[derive(Default)]
 struct Scale {
@@ -49,19 +54,24 @@ pub(super) struct Trend {
     climb: Option<(f64, f64)>,
     /// The top of an earlier one that ended well, as those of a garbage collector do, and until when that counts.
     harmless: Option<(f64, f64)>,
+    /// The lowest excess that it has ever had.
+    lowest: f64,
+    /// Whether it is so near that noise may take it across again.
+    pub is_on_the_brink: bool,
 }
 
 impl Trend {
     /// Returns its slope and the seconds left, if the failure is in sight.
     pub fn add(&mut self, time: f64, excess: f64, change: f64, horizon: f64) -> Option<(f64, f64)> {
-        self.level += change;
+        (self.level, self.lowest) = (self.level + change, self.lowest.min(excess));
+        self.is_on_the_brink = excess > BRINK * self.lowest;
         for (scale, doublings) in self.scales.iter_mut().zip(0..) {
             scale.add(time, self.level, SPAN_MIN * horizon * f64::from(1 << doublings));
         }
         let (low, high) = self.climb.map_or((excess, excess), |(low, high)| (low, high.max(excess)));
         self.harmless.take_if(|(_, until)| *until < time);
-        self.climb = Some((low, high));
-        if excess < low.midpoint(high) {
+        self.climb = Some((low.min(excess), high));
+        if high - excess > (FALL_OF_CLIMB * (high - low)).max(FALL_OF_GAP * -high) {
             self.climb = Some((excess, excess));
             // A gap that its limit has widened says nothing of the subject.
             if change < 0.0 && self.harmless.is_none_or(|(top, _)| top < high) {
@@ -77,6 +87,6 @@ impl Trend {
 
     /// The subject has failed or has been restarted, so what it has climbed to was not harmless.
     pub fn restart(&mut self) {
-        *self = Self { harmless: self.harmless, ..Self::default() };
+        *self = Self { harmless: self.harmless, lowest: self.lowest, ..Self::default() };
     }
 }

@@ -69,7 +69,11 @@ impl Anatomy {
     pub(super) fn allows(&self, config: &Config) -> bool {
         let memory_mb =
             self.executors(config).map(|(count, _, load)| count * load.memory_mb / load.executors.max(1) as f64);
-        let computing = self.executors(config).filter(|it| is_cpu_bound(it.2)).map(|it| it.0);
+        let computing = self
+            .components
+            .iter()
+            .filter(|it| is_cpu_bound(&it.2))
+            .filter_map(|it| number(config, &format!("{}{PARALLELISM}", it.0)));
         memory_mb.sum::<f64>() <= self.memory_mb
             && computing.chain(number(config, THREADS)).all(|count| count <= self.cores as f64)
     }

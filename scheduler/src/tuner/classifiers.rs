@@ -85,7 +85,7 @@ impl Study<'_> {
     /// Whether the rules of thumb and the classifiers leave `point` a chance.
     pub(super) fn is_promising(&mut self, point: &[f64]) -> bool {
         let (Some(anatomy), config) = (self.target.anatomy(), self.space.config(point)) else { return true };
-        if !anatomy.allows(&config) {
+        if self.has_rules && !anatomy.allows(&config) {
             return false;
         }
         let Some(screen) = &mut self.screen else { return true };
@@ -111,6 +111,9 @@ impl Study<'_> {
             examples[usize::from(is_good)].push(features);
         }
         let (machines, random) = (&mut screen.classifiers.0, &mut self.random);
+        if machines.is_empty() {
+            machines.insert(anatomy.name.clone(), Machine::default());
+        }
         match machines.get_mut(&anatomy.name) {
             Some(own) => own.fit(&examples, random),
             None => machines.values_mut().for_each(|machine| machine.fit(&examples, random)),

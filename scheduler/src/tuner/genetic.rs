@@ -16,7 +16,7 @@ const STEADY_SHARE: f64 = 0.1;
 const STEADY_GENERATIONS: usize = 5;
 const GENERATIONS_MAX: usize = 1000;
 /// The draws for a first member that keeps the rules of thumb.
-const DRAWS_MAX: usize = 200;
+const DRAWS_MAX: usize = 20_000;
 
 /// Its position among the tried. One that was discarded has none, and no fitness.
 type Member = Option<usize>;
@@ -48,20 +48,27 @@ fn child(study: &mut Study, population: &[Member]) -> Option<Member> {
     bear(study, space.nearest(&genes))
 }
 
-/// Its first trial shows what each component is bound by.
+/// A trial of its origin shows what each component is bound by. One of an earlier search does not.
+fn dissect(study: &mut Study) -> Option<usize> {
+    let (before, first) = (study.trials.len(), study.explore(1)?);
+    let is_needed = study.trials.len() == before && study.target.is_noisy();
+    if is_needed { study.measure(study.tried[first].point.clone()) } else { Some(first) }
+}
+
 pub(super) fn baseline(study: &mut Study) -> Option<usize> {
-    let first = study.explore(1)?;
+    let first = dissect(study)?;
     let config = study.target.anatomy()?.baseline(study.space.config(&study.tried[first].point));
     study.visit(study.space.nearest_to(&config)?)
 }
 
 pub(super) fn search(study: &mut Study) -> Option<()> {
-    study.explore(1)?;
+    dissect(study)?;
     let mut population = Vec::from_iter(study.ranked().into_iter().take(POPULATION).map(Some));
     while population.len() < POPULATION {
-        let (space, anatomy) = (study.space, study.target.anatomy().cloned());
+        let (space, anatomy) = (study.space, study.target.anatomy().filter(|_| study.has_rules).cloned());
         let keeps_rules = |point: &Point| anatomy.as_ref().is_none_or(|anatomy| anatomy.allows(&space.config(point)));
         let genes = (0..DRAWS_MAX).map_while(|_| space.draw(&mut study.random)).find(keeps_rules);
+        study.has_rules &= genes.is_some();
         population.push(bear(study, genes)?);
     }
     let mut means = Vec::new();

@@ -15,8 +15,11 @@ const GROWTH_MAX: f64 = 2.0;
 /// More executors must gain this share, and fewer may not lose that one.
 const GAIN_MIN: f64 = 0.05;
 const LOSS_MAX: f64 = 0.1;
-/// What has been rolled back is tried again only at a rate that differs by this factor.
+/// What has been rolled back is tried again at a rate that differs by this factor, or after so many looks, which double
+/// each time. What could not be done at all is tried sooner.
 const OTHER_LOAD: f64 = 1.5;
+const FUTILE_LOOKS: u64 = 600;
+const REFUSED_LOOKS: u64 = 30;
 
 /// A topology over about a second.
 #[derive(Debug, Clone, PartialEq)]
@@ -82,8 +85,10 @@ pub struct Governor {
     glances: Vec<Glance>,
     unsettled: usize,
     probation: Option<Probation>,
-    /// What has been rolled back, and at which rate.
-    futile: Vec<(Motive, f64)>,
+    /// What is not to be tried: at which rate, and until which look.
+    futile: Vec<(Motive, f64, u64)>,
+    looks: u64,
+    roll_backs: u32,
 }
 
 impl Governor {
@@ -95,6 +100,7 @@ impl Governor {
     /// The executors that each component is to have from now on, if they are to change.
     pub fn look(&mut self, glance: Glance) -> Option<(Vec<usize>, Motive)> {
         let now = glance.executors();
+        self.looks += 1;
         self.probation.take_if(|probation| probation.after != now);
         self.glances.retain(|earlier| earlier.executors() == now);
         if self.unsettled > 0 {
@@ -110,7 +116,7 @@ impl Governor {
 
     /// The last change could not be made.
     pub fn withdraw(&mut self) {
-        self.futile.extend(self.probation.take().map(|probation| (probation.motive, probation.rate)));
+        self.futile.extend(self.probation.take().map(|it| (it.motive, it.rate, self.looks + REFUSED_LOOKS)));
     }
 
     /// A rate that falls while nothing is saturated is the input's own.
@@ -123,13 +129,15 @@ impl Governor {
         let is_useless = probation.motive == Motive::Grow && is_saturated && rate < (1.0 + GAIN_MIN) * probation.rate;
         let hurts = is_limited && rate < (1.0 - LOSS_MAX) * probation.rate;
         (is_useless || hurts).then_some(())?;
-        self.futile.push((probation.motive, probation.rate));
+        self.futile.push((probation.motive, probation.rate, self.looks + (FUTILE_LOOKS << self.roll_backs.min(6))));
+        self.roll_backs += 1;
         Some((probation.before, Motive::RollBack))
     }
 
     fn propose(&mut self, before: Vec<usize>) -> Option<(Vec<usize>, Motive)> {
         let (_, usual) = self.last(GROWING_LOOKS)?;
-        self.futile.retain(|(_, rate)| (rate / OTHER_LOAD..=rate * OTHER_LOAD).contains(&usual));
+        self.futile
+            .retain(|(_, rate, until)| self.looks < *until && (rate / OTHER_LOAD..=rate * OTHER_LOAD).contains(&usual));
         let agreed = |(motive, count): (Motive, usize)| {
             let (last, rate) = self.last(count).filter(|_| self.futile.iter().all(|futile| futile.0 != motive))?;
             let all = Vec::from_iter(last.iter().map(Glance::wanted));

@@ -3,6 +3,11 @@
 use super::Metrics;
 use crate::Condition;
 
+/// A logarithm that takes 0, and what is below.
+pub(super) fn ratio_scale(gain: f64) -> f64 {
+    (1e9 * gain).asinh()
+}
+
 /// A metric to have more or less of.
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
 pub struct Goal {
@@ -43,7 +48,7 @@ impl Objective {
     pub fn merit(&self, metrics: &Metrics) -> f64 {
         match &self.goals[..] {
             [only] => only.gain(metrics),
-            several => several.iter().map(|goal| (1e9 * goal.gain(metrics)).asinh()).sum(),
+            several => several.iter().map(|goal| ratio_scale(goal.gain(metrics))).sum(),
         }
     }
 

@@ -6,6 +6,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::classifiers::Screen;
+use super::objective::ratio_scale;
 use super::space::{Point, key};
 use super::{Classifiers, Metrics, Objective, Observer, Space, Target, Trial};
 
@@ -37,6 +38,8 @@ pub struct Study<'a> {
     pub(super) random: SmallRng,
     pub(super) trials: Vec<Trial>,
     pub(super) tried: Vec<Tried>,
+    /// Whether the rules of thumb leave anything to try.
+    pub(super) has_rules: bool,
     pub(super) screen: Option<Screen<'a>>,
     positions: HashMap<Vec<u64>, usize>,
     observer: Observer<'a>,
@@ -64,6 +67,7 @@ impl<'a> Study<'a> {
             random: SmallRng::seed_from_u64(seed),
             trials,
             tried,
+            has_rules: true,
             screen: None,
             positions,
             observer,
@@ -116,7 +120,7 @@ impl<'a> Study<'a> {
     }
 
     /// Makes a trial. Returns its position among the `tried`.
-    fn measure(&mut self, point: Point) -> Option<usize> {
+    pub(super) fn measure(&mut self, point: Point) -> Option<usize> {
         (self.trials_left() > 0).then_some(())?;
         let (config, best) =
             (self.space.config(&point), self.ranked().first().and_then(|&best| self.tried[best].means.as_ref()));
@@ -179,11 +183,8 @@ impl<'a> Study<'a> {
 
     /// The same as a share above 0, for which a metric that is minimised counts by its inverse.
     pub(super) fn fitness(&self, position: usize) -> f64 {
-        let of = |merit: f64| match &self.objective.goals[..] {
-            [only] if only.is_maximised => merit.max(0.0),
-            [_] => (-merit).max(1e-300).recip(),
-            several => (merit / several.len() as f64).exp(),
-        };
+        let count = self.objective.goals.len();
+        let of = |merit: f64| if count == 1 { ratio_scale(merit) } else { merit / count as f64 }.exp();
         self.merit(position).map_or(0.0, of)
     }
 

@@ -1,6 +1,9 @@
-//! Placement, the performance model and the tuner.
+//! Placement, the performance model, the tuner and the forecaster.
 
 mod fixture;
+mod forecast;
+mod forecaster;
+mod governor;
 mod patterns;
 mod placement;
 mod queues;

@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use gale_scheduler::tuner::{Config, Domain, Goal, Metrics, Objective, Outcome, Space, Strategy, Study, Target};
 use gale_test_support::for_seeds;
 
-const STRATEGIES: [Strategy; 4] = [Strategy::Auto, Strategy::Genetic, Strategy::Forest, Strategy::Random];
+const STRATEGIES: [Strategy; 5] =
+    [Strategy::Auto, Strategy::Genetic, Strategy::Forest, Strategy::Network, Strategy::Random];
 
 struct Function<F>(F, bool);
 
@@ -81,7 +82,7 @@ fn each_strategy_beats_chance_and_auto_knows_what_matters() {
     };
     let (auto, random) = (mean(Strategy::Auto, 45), mean(Strategy::Random, 45));
     assert!(auto > 97.0 && auto > random + 5.0, "{auto} {random}");
-    for strategy in [Strategy::Genetic, Strategy::Forest] {
+    for strategy in [Strategy::Genetic, Strategy::Forest, Strategy::Network] {
         let later =
             (0..4).flat_map(|seed| outcome(strategy, 120, seed).trials.split_off(90)).map(|it| it.metrics["rate"]);
         // The mean of the whole hill is 34.

@@ -55,6 +55,13 @@ pub(super) fn search(args: Args, search: &mut Search, conf: Conf, own: Registry)
     if let Some(unknown) = search.objective.names().find(|name| !METRICS.contains(&&name[..])) {
         return Err(Usage(format!("a topology has no metric {unknown}; {}", suggestion(unknown, METRICS))).into());
     }
+    let needs_workers = args.ui || search.objective.names().any(|name| ["cpu", "memory_mb"].contains(&&name[..]));
+    if needs_workers && args.cluster && !args.inputs.is_empty() {
+        return Err(Usage(
+            "a selection on a cluster is measured only as it ends; do without --ui, cpu and memory_mb".to_owned(),
+        )
+        .into());
+    }
     let (has_dashboard, is_on_cluster, constraints) = (args.ui, args.cluster, args.constraints.clone());
     let is_timed = args.strategy == Strategy::Auto && args.trials.is_none() && !is_on_cluster;
     let (Rig { subject, knobs, settings, secrets }, search) = (rig(args, search, conf, own)?, &*search);

@@ -64,7 +64,8 @@ impl Subject for Selecting {
             attached::run_job(job, self.venue.clone(), &mut Default::default(), &mut Default::default(), |now| {
                 // A cluster tells its counts only at the end.
                 if !is_here {
-                    return ControlFlow::Continue(());
+                    let is_interrupted = crate::terminal::interruption().is_ok_and(|is_interrupted| is_interrupted());
+                    return if is_interrupted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
                 }
                 self.last = Some(now.run.clone());
                 looks.push(Look::own(now.run.snapshot()));
@@ -113,10 +114,12 @@ pub(super) fn selection(
         secrets: Vec::new(),
         programs: Vec::new(),
     });
+    // On a cluster, the last component has a task beside each reader.
+    let fixed = Vec::from_iter(topology.components.last().filter(|_| is_on_cluster).map(|it| it.id.clone()));
     let subject = Box::new(Selecting { job, outline: Outline::of(topology, registry), venue, last: None });
     Ok(Rig {
         subject,
-        knobs: Knobs::of(topology, registry, &[], ground(&settings, is_on_cluster)?),
+        knobs: Knobs::of(topology, registry, &fixed, ground(&settings, is_on_cluster)?),
         settings,
         secrets: Vec::new(),
     })

@@ -1,5 +1,6 @@
 //! Real daemons and a real ZooKeeper.
 
+mod care;
 mod doctor;
 mod energy;
 mod faults;

@@ -64,3 +64,25 @@ fn the_dashboard_shows_a_selection_as_it_grows() {
     served.folder.text(&["generate", "live/second.orc", "--events", "3000"]);
     browse(&served, &(2 * candidates).to_string());
 }
+
+#[test]
+fn the_dashboard_and_prometheus_show_an_alert_and_a_search() {
+    let Some(()) = has_browser() else { return };
+    let leak = [
+        r#"-cgale.fault={"kind": "leak", "after_secs": 0, "mb_per_sec": 8}"#,
+        r#"-cgale.forecast.failures=["memory_mb > 200"]"#,
+    ];
+    let watched = Served::local(
+        Folder::new(),
+        &[&["run", "faulty", "--forecast", "--autotune", "-cgale.forecast.file=learnt.json"], &leak[..]].concat(),
+    );
+    browse(&watched, "forecast");
+    let metrics = watched.with("GET /metrics", &watched.headers(), "").1;
+    assert!(
+        metrics
+            .contains(r#"gale_forecast_seconds_left{topology="faulty",subject="(worker)",rule="memory_mb > 200 draws"#),
+        "{metrics}"
+    );
+    drop(watched);
+    browse(&Served::local(Folder::new(), &["tune", "faulty", "--trials=100"]), "tuning");
+}

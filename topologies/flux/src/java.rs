@@ -78,7 +78,8 @@ impl Translator<'_> {
         let tasks =
             object.num_tasks.and_then(|tasks| usize::try_from(tasks).ok()).filter(|&tasks| tasks > 0).or(own.tasks);
         let most = own.tasks_max.or(self.tasks_max).unwrap_or(usize::MAX);
-        component.tasks = tasks.map(|tasks| tasks.min(most));
+        (component.tasks, component.parallelism_max) =
+            (tasks.map(|tasks| tasks.min(most)), own.tasks_max.or(self.tasks_max));
         component.parallelism = object.parallelism.map_or(1, usize::from).min(component.tasks.unwrap_or(most));
         (component.tick_secs, component.max_pending) = (own.tick_secs, own.max_pending);
         let memory =

@@ -5,7 +5,7 @@ use std::io;
 
 use gale_engine::Column;
 
-use crate::{Format, Notes, csv, orc, parquet, root};
+use crate::{Format, Notes, arrow, csv, orc, parquet, root};
 
 /// The rows of one table that wait to be written take about this much. It is the size of a stripe or a row group.
 const GROUP_BYTES: usize = 4 << 20;
@@ -78,7 +78,9 @@ impl Writer {
     pub fn objection(format: Format, compression: Compression, fields: &[(String, Column)]) -> Option<String> {
         let list = fields.iter().find(|(_, column)| column.as_list().is_some());
         Some(match (format, compression, list) {
-            (Format::Arrow, ..) => "Arrow is only read; end the name in .root, .parquet, .orc or .csv".to_owned(),
+            (Format::Arrow, Compression::Snappy | Compression::Zlib, _) => {
+                "Arrow has only zstd and lz4; choose one of those".to_owned()
+            }
             (Format::Root, Compression::Snappy, _) => "ROOT has no Snappy; choose zstd, zlib or lz4".to_owned(),
             (Format::Csv, Compression::Zstd | Compression::Snappy | Compression::Lz4, _) => {
                 "CSV is compressed only with gzip; drop --compression, and end the name in .csv.gz".to_owned()
@@ -105,6 +107,7 @@ impl Writer {
         let format: Box<dyn GroupWriter> = match (format, tables) {
             (Format::Root, _) => Box::new(root::RootWriter::new(file, tables, compression)?),
             (Format::Parquet, [table]) => Box::new(parquet::ParquetWriter::new(file, table, compression)?),
+            (Format::Arrow, [table]) => Box::new(arrow::ArrowWriter::new(file, table, compression)?),
             (Format::Orc, [table]) => Box::new(orc::OrcWriter::new(file, table, compression)?),
             (Format::Csv, [table]) => Box::new(csv::CsvWriter::new(file, table, compression)?),
             _ => panic!("a {format} file holds one table"),

@@ -239,7 +239,9 @@ impl Link {
             // Standard error does not wake it, and may flood meanwhile.
             Ok(Some(patience.min(pause.unwrap_or(Duration::from_secs(1)))))
         };
-        rest().map(|again| Outlook { is_busy, again }).map_err(|error| self.blame(error))
+        let again = rest();
+        self.context.note_silence(self.watchdog.silence(now).filter(|_| self.has_greeted));
+        again.map(|again| Outlook { is_busy, again }).map_err(|error| self.blame(error))
     }
 }
 

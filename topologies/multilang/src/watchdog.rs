@@ -29,6 +29,10 @@ impl Watchdog {
         (self.silent_since, self.sample) = (None, None);
     }
 
+    pub fn silence(&self, now: Instant) -> Option<Duration> {
+        self.silent_since.map(|since| now - since)
+    }
+
     /// For a child that owes an answer: when to look again, or why it is given up.
     pub fn check(&mut self, now: Instant, processor_time: impl FnOnce() -> Duration) -> Result<Duration, String> {
         let (since, half) = (*self.silent_since.get_or_insert(now), self.timeout / 2);

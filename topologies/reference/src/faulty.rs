@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use gale_engine::{
-    Bolt, Context, Failure, Gauge, Grouping, KeyedBolt, MessageId, Next, Output, Result, Spout, SpoutOutput, States,
-    Topology, Tuple,
+    Bolt, ComponentError, Context, Failure, Gauge, Grouping, KeyedBolt, MessageId, Next, Output, Result, Spout,
+    SpoutOutput, States, Topology, Tuple,
 };
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +29,12 @@ pub enum Fault {
 pub(crate) fn wire(topology: &mut Topology, options: &crate::Options) {
     let ([work, tally], slowing) = (options.wait_millis, options.fault.filter(|it| matches!(it, Fault::Slow { .. })));
     topology.spout("load", "ScheduledKeys").args((&options.load, options.skew)).fields(["key"]).tasks(1);
-    topology.bolt("work", "Faulty").args((work, options.fault)).input("load", Grouping::Shuffle).fields(["key"]);
+    topology
+        .bolt("work", "Faulty")
+        .args((work, options.fault))
+        .input("load", Grouping::Shuffle)
+        .fields(["key"])
+        .elastic();
     topology.bolt("tally", "FaultyCount").args((tally, slowing)).input("work", Grouping::fields(["key"]));
 }
 
@@ -47,7 +52,12 @@ pub(crate) struct ScheduledKeys {
 
 impl ScheduledKeys {
     pub fn new(context: &Context) -> Result<Self> {
-        let (phases, skew) = context.args()?;
+        let (phases, skew): (Vec<(f64, f64)>, _) = context.args()?;
+        if phases.is_empty()
+            || !phases.iter().all(|phase| [phase.0, phase.1].iter().all(|it| (1e-3..=1e9).contains(it)))
+        {
+            return Err(ComponentError::fatal("give its load as [[SECONDS, RATE], ...], each from 0.001 to 1e9"));
+        }
         Ok(Self { context: context.clone(), phases, skew, start: None, due: 0.0, replays: VecDeque::new() })
     }
 

@@ -109,6 +109,7 @@ pub fn register(registry: &mut Registry) {
         .spout("ScheduledKeys", faulty::ScheduledKeys::new)
         .bolt("Faulty", faulty::Faulty::new)
         .keyed_bolt("FaultyCount", faulty::Faulty::counting);
+    registry.emits("ScheduledKeys", ["key"]).emits("Faulty", ["key"]);
     registry.emits("Sentences", ["sentence"]).emits("PacedSentences", ["sentence"]).emits("SplitSentence", ["word"]);
     registry.emits("CountWords", ["word", "count"]).emits("RollingCount", ["word", "count"]);
     registry.emits("Constant", ["message"]).emits("RandomMessages", ["message"]).emits("Relay", ["message"]);
@@ -151,16 +152,20 @@ pub fn topology(name: &str, config: Config, options: &Options) -> Result<Topolog
             topology.spout("spout", "RandomMessages").args(options.message_bytes).fields(["message"]).elastic();
             for level in 1..options.levels {
                 let before = topology.components[level - 1].id.clone();
-                topology.bolt(format!("bolt{level}"), "Relay").input(&before, Grouping::Shuffle).fields(["message"]);
+                topology
+                    .bolt(format!("bolt{level}"), "Relay")
+                    .input(&before, Grouping::Shuffle)
+                    .fields(["message"])
+                    .elastic();
             }
         }
         "const-null" | "const-id-null" => {
             topology.spout("spout", "Constant").fields(["message"]).elastic();
             let last = if name == "const-null" { "spout" } else { "id" };
             if last == "id" {
-                topology.bolt("id", "Relay").input("spout", Grouping::LocalOrShuffle).fields(["message"]);
+                topology.bolt("id", "Relay").input("spout", Grouping::LocalOrShuffle).fields(["message"]).elastic();
             }
-            topology.bolt("null", "Null").input(last, Grouping::LocalOrShuffle);
+            topology.bolt("null", "Null").input(last, Grouping::LocalOrShuffle).elastic();
         }
         "sliding-tuple-ts" => {
             let [slide, length] = [3, 5].map(Duration::from_secs);
@@ -179,12 +184,6 @@ pub fn topology(name: &str, config: Config, options: &Options) -> Result<Topolog
             tasks = 2;
         }
         "faulty" => {
-            let is_sane = |&(secs, rate): &(f64, f64)| [secs, rate].iter().all(|figure| (1e-3..=1e9).contains(figure));
-            if options.load.is_empty() || !options.load.iter().all(is_sane) {
-                return Err(Error::Invalid(
-                    "give gale.load as [[SECONDS, RATE], ...], each from 0.001 to 1e9".to_owned(),
-                ));
-            }
             faulty::wire(&mut topology, options);
             tasks = 1;
         }
@@ -196,6 +195,6 @@ pub fn topology(name: &str, config: Config, options: &Options) -> Result<Topolog
 
 fn word_count(topology: &mut Topology, source: &str, counter: &str) {
     topology.spout("sentences", source).fields(["sentence"]).elastic();
-    topology.bolt("split", "SplitSentence").input("sentences", Grouping::Shuffle).fields(["word"]);
+    topology.bolt("split", "SplitSentence").input("sentences", Grouping::Shuffle).fields(["word"]).elastic();
     topology.bolt("count", counter).input("split", Grouping::fields(["word"])).fields(["word", "count"]);
 }

@@ -9,7 +9,7 @@ const WEIGHT: usize = 5;
 
 pub(crate) fn wire(topology: &mut Topology, period_millis: f64, [first, second, third]: [f64; 3]) {
     for spout in ["spout_1", "spout_2"] {
-        topology.spout(spout, "Ticks").args(period_millis).fields(["number"]).elastic();
+        topology.spout(spout, "Ticks").args(period_millis).fields(["number"]);
     }
     topology
         .bolt("bolt_1", "JoinAndPause")

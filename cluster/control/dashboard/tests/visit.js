@@ -57,12 +57,22 @@ async function selection() {
   await sees("phi(1020)", page.getByRole("region", { name: "Cut flow of ds-phi-pi" }));
 }
 
+async function forecast() {
+  await sees(/\(worker\) is expected to fail in \d+ s: memory_mb > 200/);
+  await sees("It has changed nothing yet.");
+}
+
+async function tuning() {
+  await sees("throughput by trial");
+  await sees("work.parallelism", page.getByRole("region", { name: "The last trials" }));
+}
+
 try {
   await page.goto(link.split("?")[0]);
   await sees("this needs the token");
   await page.goto(link);
   assert(!page.url().includes("token"));
-  await ({ topology, cluster }[visit] ?? selection)();
+  await ({ topology, cluster, forecast, tuning }[visit] ?? selection)();
   assert.deepEqual(faults, []);
 } finally {
   await browser.close();

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use gale_cluster::protocol::{Request, Shape, TopologyView};
+use gale_cluster::protocol::{Outline, Request, Shape, TopologyView};
 use gale_engine::ComponentMetrics;
 use gale_scheduler::tuner::{Glance, Governor, Motive};
 use serde::Serialize;
 
+use super::Settings;
 use crate::Control;
 use crate::window::{Look, Window};
 
@@ -39,8 +40,9 @@ impl std::fmt::Display for Change {
 }
 
 /// It changes only executors whose number has no bearing on the results.
-#[derive(Default)]
 pub struct Autotuner {
+    /// For each component: whether it may get more tasks or fewer.
+    is_free: Vec<bool>,
     governor: Governor,
     last: Option<Look>,
     /// The last few.
@@ -48,6 +50,27 @@ pub struct Autotuner {
 }
 
 impl Autotuner {
+    /// The engine cannot see whether a bolt has state of its own, so it must have been told that there is none.
+    pub fn new(settings: &Settings, outline: &Outline) -> anyhow::Result<Self> {
+        settings.check_components(outline)?;
+        let is_free = |shape: &Shape| {
+            let is_known = shape.is_keyed || shape.is_declared_elastic || settings.stateless.contains(&shape.id);
+            if shape.is_elastic && shape.executors_max.is_some() && !is_known {
+                tracing::info!(
+                    "autotune leaves {} alone; if any number of its tasks gives the same results, name it in gale.stateless",
+                    shape.id
+                );
+            }
+            shape.is_elastic && is_known
+        };
+        Ok(Self {
+            is_free: outline.components.iter().map(is_free).collect(),
+            governor: Governor::default(),
+            last: None,
+            changes: Vec::new(),
+        })
+    }
+
     fn glance(&mut self, view: &TopologyView) -> Option<Glance> {
         self.last.take_if(|_| view.status != "ACTIVE");
         let (now, outline) = (Look::of(view).filter(|_| view.status == "ACTIVE")?, view.outline.as_ref()?);
@@ -56,13 +79,13 @@ impl Autotuner {
             .filter(|seconds| !(0.0..WINDOW_SECS).contains(seconds))?;
         window.add(outline, &std::mem::replace(before, now.clone()), &now);
         let threads = view.workers.iter().map(|worker| worker.member.threads).sum();
-        // Fewer executors than fixed tasks save nothing, so those are only ever raised.
-        let most = |(shape, it): (&Shape, &ComponentMetrics)| {
+        let most = |((shape, it), &is_free): ((&Shape, &ComponentMetrics), _)| {
             let most = crate::executors_max(shape, threads)?;
-            if shape.is_elastic { Some(most) } else { Some(it.tasks.len()).filter(|&tasks| tasks > it.parallelism) }
+            // Fixed tasks that may all run are best left so.
+            if is_free { Some(most) } else { Some(it.tasks.len()).filter(|&tasks| tasks > it.parallelism) }
         };
-        let loads =
-            window.loads(threads).into_iter().zip(outline.components.iter().zip(&now.metrics.components).map(most));
+        let components = outline.components.iter().zip(&now.metrics.components).zip(&self.is_free);
+        let loads = window.loads(threads).into_iter().zip(components.map(most));
         (seconds > 0.0).then(|| Glance { rate: window.tuples / seconds, threads, loads: loads.collect() })
     }
 

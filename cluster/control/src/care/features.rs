@@ -16,6 +16,7 @@ const USUAL_HORIZONS: f64 = 20.0;
 /// A call has stalled after this long, and so many times its usual time.
 const STALL_SECS: f64 = 1.5;
 const STALL_TIMES: f64 = 10.0;
+const COMPUTING_CORES: f64 = 0.3;
 
 macro_rules! features {
     ($($name:ident),*) => {
@@ -131,7 +132,9 @@ pub(super) struct Gauge {
     tasks: Vec<(TaskId, Option<f64>)>,
     restarts: Option<u64>,
     recent: Recent<(Counts, f64)>,
-    /// The samples that it is of, and the clock at the last.
+    /// Only from when it has begun a call, so that a long one counts in full.
+    calls: Recent<Counts>,
+    /// With the samples that it is of, and the clock at the last.
     usual_ms: (f64, f64, f64),
     floors: [Floor; 2],
     /// Its time for a call over the usual one, and its utilisation.
@@ -173,31 +176,39 @@ impl Gauge {
         }
         let is_new = !has_same_tasks || pairs().any(|(now, before)| now < before);
         self.tasks = now;
-        self.recent.0.retain(|_| !is_new);
+        if is_new {
+            (self.recent, self.calls) = Default::default();
+        }
+        let has_called = self.calls.0.back().is_none_or(|(_, last)| last.executed != counts.executed);
+        let calls =
+            has_called.then(|| self.calls.push(clock, counts)).flatten().and_then(|(_, before)| counts.since(&before));
         let child_cpu = children().map(|child| child.cpu_seconds).reduce(|a, b| a + b);
         let before = self.recent.push(clock, (counts, child_cpu.unwrap_or(0.0)));
         let grown = before.and_then(|(seconds, (before, _))| Some((seconds, counts.since(&before)?)));
         let rate = |of: fn(&Counts) -> f64| grown.map(|(seconds, grown)| of(&grown) / seconds);
-        let each = |time: fn(&Counts) -> f64, tuples: fn(&Counts) -> u64| {
-            grown
-                .filter(|(_, it)| tuples(it) > 0 && time(it) > 0.0)
-                .map(|(_, it)| crate::mean_millis(time(&it), tuples(&it)))
-        };
-        let (busy, process_ms) = (rate(|it| it.busy_seconds), each(|it| it.busy_seconds, |it| it.executed));
+        let each =
+            |seconds: f64, tuples: u64| (tuples > 0 && seconds > 0.0).then(|| crate::mean_millis(seconds, tuples));
+        let (busy, process_ms) = (rate(|it| it.busy_seconds), calls.and_then(|it| each(it.busy_seconds, it.executed)));
+        let cpu = child_cpu.map_or(busy, |now| before.map(|(seconds, (_, before))| (now - before) / seconds));
+        let times = process_ms.map(|millis| self.note_call(clock, millis, horizon));
+        // A sample may come between two calls.
         self.pace =
-            process_ms.map(|millis| self.note_call(clock, millis, horizon)).zip(busy.map(|busy| busy / executors));
+            times.or(self.pace.filter(|_| !has_called).map(|pace| pace.0)).zip(busy.map(|busy| busy / executors));
         let most = |of: fn(&TaskMetrics) -> f64| tasks.iter().copied().map(of).reduce(f64::max);
         let queue_mb = tasks.iter().map(|task| task.queue_bytes as f64).sum::<f64>() / f64::from(1 << 20);
         let memory_mb = queue_mb + children().map(|child| child.memory_mb).sum::<f64>();
         let room_mb = children().filter_map(|child| child.room_mb).chain(host.free_mb).reduce(f64::min);
-        // Its first call may have much to prepare.
-        let is_at_work = if *kind == Kind::Spout { counts.emitted } else { counts.executed } > 0;
+        // Its first call may have much to prepare, and a spout's child that does not compute waits for input.
+        let is_at_work = match kind {
+            Kind::Spout => counts.emitted > 0 && (child_cpu.is_none() || cpu > Some(COMPUTING_CORES)),
+            Kind::Bolt => counts.executed > 0,
+        };
         let sample = Sample {
             memory_mb: Some(memory_mb),
             memory_limit_mb: room_mb.filter(|_| child_cpu.is_some()).map(|room| memory_mb + room),
             process_ms,
             slowdown: self.floors[0].push(clock, self.pace.map(|(times, utilisation)| slowdown(times, utilisation))),
-            latency_ms: self.floors[1].push(clock, each(|it| it.latency_seconds, |it| it.acked)),
+            latency_ms: self.floors[1].push(clock, grown.and_then(|(_, it)| each(it.latency_seconds, it.acked))),
             queue_mb: Some(queue_mb),
             queue_fill: most(|task| task.queue_fill),
             stall_secs: most(|task| task.stalled_seconds).filter(|_| is_at_work),
@@ -206,7 +217,7 @@ impl Gauge {
             failed_rate: rate(|it| it.failed as f64),
             input_rate: rate(|it| it.executed as f64),
             output_rate: rate(|it| it.emitted as f64),
-            cpu: child_cpu.map_or(busy, |now| before.map(|(seconds, (_, before))| (now - before) / seconds)),
+            cpu,
             ..*host
         };
         Some((sample, is_new && restarts == 0))

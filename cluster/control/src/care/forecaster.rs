@@ -100,9 +100,16 @@ impl Forecaster {
     fn subject(&mut self, id: &str, seat: &str) -> &mut Subject {
         self.subjects.entry(format!("{id}{seat}")).or_insert_with_key(|name| {
             let own = self.predicates.iter().filter(|it| it.subject.as_deref().is_none_or(|subject| subject == id));
-            let (causes, predicates): (_, Vec<_>) = own.map(|it| (it.cause, it.condition.clone())).unzip();
+            let (causes, predicates): (Vec<_>, Vec<_>) = own.map(|it| (it.cause, it.condition.clone())).unzip();
+            // Most crashes and stalls have no sign, and one of them must not teach it to cry wolf.
+            let trusts_new_trees = causes.contains(&Cause::Own);
             let features = NAMES.iter().map(|name| name.to_string()).collect();
-            let stream = Stream { features, predicates: predicates.clone(), horizon: self.settings.horizon_secs };
+            let stream = Stream {
+                features,
+                predicates: predicates.clone(),
+                horizon: self.settings.horizon_secs,
+                trusts_new_trees,
+            };
             let predictor = Predictor::new(stream, self.learnt.get(name).cloned());
             Subject { predictor, predicates, causes, gauge: Gauge::default(), acted: f64::MIN, excuse: None }
         })
@@ -121,7 +128,12 @@ impl Forecaster {
             keep_last(&mut self.forecast.failures);
         }
         let expected = subject.predictor.alert().filter(|omen| omen.is_proven).map(|omen| omen.predicate);
-        subject.predictor.failing.or(expected).map(|predicate| subject.causes[predicate])
+        let cause = subject.predictor.failing.or(expected).map(|predicate| subject.causes[predicate]);
+        if sample.restarts > Some(0.0) {
+            subject.predictor.recover();
+            return None;
+        }
+        cause
     }
 
     fn act(&mut self, control: &dyn Control, name: String, case: &Case) {
@@ -191,7 +203,7 @@ impl Forecaster {
         troubles.retain(|(cause, _)| *cause != Cause::Slowdown || host.slowdown < Some(SHARED_SLOWDOWN));
         troubles.extend(self.observe(&format!("{WORKER}{place}"), view.uptime_secs, &host).map(|cause| (cause, None)));
         seat.is_uneasy |= self.subject(WORKER, place).predictor.is_uneasy();
-        let restartable = self.settings.restartable.clone();
+        let restartable = [&self.settings.restartable[..], &self.settings.stateless].concat();
         for (cause, component) in troubles.iter().filter(|_| view.status == "ACTIVE") {
             let (component, cause) = (component.as_ref().map(|(shape, crew)| (*shape, crew)), *cause);
             let name = format!("{}{place}", component.map_or(WORKER, |(shape, _)| &shape.id));

@@ -19,7 +19,7 @@ const COLUMNS_MAX: usize = 500;
 const SUBJECTS_MAX: usize = 5000;
 /// Unless it is given, the horizon is at least so many rows of one subject, as far as so many first rows tell.
 const HORIZON_ROWS: f64 = 40.0;
-const FIRST_ROWS: usize = 200;
+const FIRST_ROWS: usize = 4 * SUBJECTS_MAX;
 
 pub(super) struct Recording(csv::Writer<File>);
 
@@ -82,6 +82,7 @@ pub fn replay(text: impl Read, predicates: &[Condition], horizon: Option<f64>) -
         features: columns.iter().map(|&at| names[at].clone()).collect(),
         predicates: predicates.to_vec(),
         horizon,
+        trusts_new_trees: true,
     };
     let (mut forecast, mut subjects, mut is_read) = (Forecast::default(), BTreeMap::new(), vec![false; columns.len()]);
     for row in first.into_iter().map(Ok).chain(rows) {

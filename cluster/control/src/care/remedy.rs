@@ -1,7 +1,7 @@
 //! What may be done against a failure, without losing state that the engine cannot restore.
 
 use gale_cluster::protocol::{Outline, Request, Shape, TopologyView, WorkerView};
-use gale_engine::{Kind, Renewal, TaskMetrics};
+use gale_engine::{Renewal, TaskMetrics};
 
 use super::features::Crew;
 use super::settings::Cause;
@@ -37,8 +37,14 @@ impl Case<'_> {
         if self.worker.member.port == 0 {
             return Err("that would take a new worker, which only a cluster can start".to_owned());
         }
-        let keeps_keyed_state = how == Renewal::Drained || self.outline.config.state_dir.is_some();
-        let mut own = self.outline.components.iter().filter(|shape| self.worker.tasks.contains_key(&shape.id));
+        // A worker that is short of memory may be killed while it hands its state over.
+        let keeps_keyed_state = shuns_node || self.outline.config.state_dir.is_some();
+        let is_hit = |other: &&WorkerView| {
+            other.member.id == self.worker.member.id || (shuns_node && other.member.node == self.worker.member.node)
+        };
+        let is_moved =
+            |shape: &&Shape| self.view.workers.iter().filter(is_hit).any(|worker| worker.tasks.contains_key(&shape.id));
+        let mut own = self.outline.components.iter().filter(is_moved);
         own.try_for_each(|shape| self.check(shape, keeps_keyed_state))?;
         Ok((Request::Replace { id: self.view.id, worker: self.worker.member.id, how, shuns_node }, action))
     }
@@ -57,16 +63,13 @@ impl Case<'_> {
             (None, _) => self.replace_worker(Renewal::Drained, false, "it is drained and restarted"),
             (Some((shape, crew)), Cause::Stall) => {
                 // A call may just be long, so it is cut short only when its tuples have timed out anyway.
-                let patience = self.outline.config.message_timeout_secs;
+                let patience =
+                    self.outline.config.message_timeouts.then_some(self.outline.config.message_timeout_secs)?;
                 let stuck = Vec::from_iter(crew.tasks.iter().copied().filter(|task| task.stalled_seconds > patience));
                 match stuck.first()?.child {
                     Some(_) => renew(shape, &stuck, Renewal::AtOnce, "its process is killed and restarted"),
                     None => self.replace_worker(Renewal::AtOnce, false, "its worker is killed and restarted"),
                 }
-            }
-            // A spout's rates are as much those of the bolts after it.
-            (Some((shape, _)), Cause::Own) if shape.kind == Kind::Spout && !self.restartable.contains(&shape.id) => {
-                return None;
             }
             (Some((shape, crew)), _) => renew(shape, &crew.tasks, Renewal::Drained, "it is drained and restarted"),
         })

@@ -1,8 +1,8 @@
-//! What the user says about failures.
+//! What the user says about failures, and about what may be done to each component.
 
 use std::path::PathBuf;
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use gale_cluster::protocol::Outline;
 use gale_engine::suggestion;
 use gale_scheduler::Condition;
@@ -38,7 +38,7 @@ pub(super) struct Predicate {
     pub condition: Condition,
 }
 
-/// The forecaster's.
+/// Those of the forecaster and the autotuner.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -54,6 +54,9 @@ pub struct Settings {
     /// The components that lose nothing in a restart.
     #[serde(rename = "gale.restartable")]
     pub restartable: Vec<String>,
+    /// Those that give the same results with any number of tasks. They are restartable too.
+    #[serde(rename = "gale.stateless")]
+    pub stateless: Vec<String>,
     /// The least time between two actions for one subject.
     #[serde(rename = "gale.forecast.pause.secs")]
     pub pause_secs: f64,
@@ -67,27 +70,40 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (failures, restartable, file, record) = Default::default();
-        Self { failures, has_defaults: true, horizon_secs: HORIZON_SECS, restartable, pause_secs: 10.0, file, record }
+        let (failures, restartable, stateless, file, record) = Default::default();
+        Self {
+            failures,
+            has_defaults: true,
+            horizon_secs: HORIZON_SECS,
+            restartable,
+            stateless,
+            pause_secs: 10.0,
+            file,
+            record,
+        }
     }
 }
 
+fn check(id: &str, outline: &Outline) -> anyhow::Result<()> {
+    let ids = || outline.components.iter().map(|shape| &shape.id[..]);
+    ensure!(ids().any(|known| known == id), "no component {id:?}; {}", suggestion(id, ids()));
+    Ok(())
+}
+
 impl Settings {
+    pub(super) fn check_components(&self, outline: &Outline) -> anyhow::Result<()> {
+        let lists = [("gale.restartable", &self.restartable), ("gale.stateless", &self.stateless)];
+        lists.into_iter().try_for_each(|(key, ids)| ids.iter().try_for_each(|id| check(id, outline)).context(key))
+    }
+
     /// Checks all of them against the topology that they are for.
     pub(super) fn predicates(&self, outline: &Outline) -> anyhow::Result<Vec<Predicate>> {
         ensure!((1.0..=1e7).contains(&self.horizon_secs), "give gale.forecast.horizon.secs a number from 1 to 1e7");
-        let ids = || outline.components.iter().map(|shape| &shape.id[..]);
-        let check = |id: &str| {
-            ids()
-                .any(|known| known == id)
-                .then_some(())
-                .ok_or_else(|| anyhow!("no component {id:?}; {}", suggestion(id, ids())))
-        };
-        self.restartable.iter().try_for_each(|id| check(id)).map_err(|error| error.context("gale.restartable"))?;
+        self.check_components(outline)?;
         let parse = |cause, text: &str| {
             let (subject, text) =
                 text.rsplit_once(':').map_or((None, text), |(subject, text)| (Some(subject.trim()), text));
-            subject.filter(|&subject| subject != WORKER).map(check).transpose()?;
+            subject.filter(|&subject| subject != WORKER).map(|id| check(id, outline)).transpose()?;
             let condition: Condition = text.parse().map_err(|problem: String| anyhow!(problem))?;
             if let Some(unknown) = condition.names().iter().find(|name| !NAMES.contains(&&name[..])) {
                 bail!("there is no feature {unknown}; {}", suggestion(unknown, NAMES));

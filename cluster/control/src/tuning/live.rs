@@ -37,6 +37,9 @@ pub trait Subject {
     /// Lets it run for about so long, and adds that to `window`.
     fn watch(&mut self, time: Duration, window: &mut Window) -> Result<(), String>;
 
+    /// A trial has failed, and the next is to inherit nothing of it.
+    fn reset(&mut self) {}
+
     /// Its last run.
     fn running(&self) -> Option<Running>;
 }
@@ -124,7 +127,8 @@ impl Target for Live<'_> {
             || windows.len() < WINDOWS_MAX && !self.objective.goals.iter().all(|goal| is_clear(goal, &windows, best))
             || self.meter.as_ref().zip(start.as_ref()).is_some_and(|(meter, start)| !meter.has_enough(start))
         {
-            let (rate, mut so_far) = (self.extend(&mut whole)?, whole.metrics(None));
+            let (rate, mut so_far) =
+                (self.extend(&mut whole).inspect_err(|_| self.subject.reset())?, whole.metrics(None));
             // The others count as clear once they have stopped moving.
             so_far.insert(super::METRICS[0].to_owned(), rate);
             windows.push(so_far);

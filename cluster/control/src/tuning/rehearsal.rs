@@ -82,6 +82,10 @@ impl Subject for Rehearsal {
         watch().map_err(|error| gale_cluster::redact(&format!("{error:#}"), &self.secrets))
     }
 
+    fn reset(&mut self) {
+        self.last = None;
+    }
+
     fn running(&self) -> Option<Running> {
         self.stage.running()
     }

@@ -151,7 +151,11 @@ impl Leader {
         let Some(member) = course.record.deployment.member(worker).filter(|member| !member.is_leaving) else {
             return Ok(());
         };
-        if !(has_heard_all && course.record.deployment.is_settled()) {
+        let is_pausing = course.record.moves_within.is_some() && how == Renewal::Drained;
+        if is_pausing && course.replaced == Some((worker, how)) {
+            return Ok(());
+        }
+        if is_pausing || !(has_heard_all && course.record.deployment.is_settled()) {
             return Err("its tasks are on the move; try again later".to_owned());
         }
         let (before, spec) =
@@ -164,10 +168,7 @@ impl Leader {
                 return Err(format!("its tasks have nowhere to go: {cause}"));
             }
             Ok(deployment) if how == Renewal::AtOnce => course.deploy(deployment, now),
-            Ok(_) if course.record.moves_within.is_none() => {
-                (course.edit().moves_within, course.since) = (Some(spec.patience_secs), now)
-            }
-            Ok(_) => {}
+            Ok(_) => (course.edit().moves_within, course.since) = (Some(spec.patience_secs), now),
         }
         self.must_plan = true;
         Ok(())

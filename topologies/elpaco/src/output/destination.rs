@@ -103,10 +103,14 @@ impl Destination {
     /// As [`Destination::check`], for a table with these `fields`. Returns its format and its codec.
     pub fn check_table(&self, fields: &[(String, gale_engine::Column)]) -> Result<(Format, Compression)> {
         self.check()?;
-        let is_tabbed = self.path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".tsv");
-        let format = Format::of_name(&self.path).filter(|_| !is_tabbed);
+        let name = self.path.to_string_lossy().to_lowercase();
+        let is_only_read = [".tsv", ".tsv.gz", ".arrows"].iter().any(|ending| name.ends_with(ending));
+        let format = Format::of_name(&self.path).filter(|_| !is_only_read);
         let format = format.ok_or_else(|| {
-            Error::in_file(&self.path, "the name does not say the format; end it in .root, .parquet, .orc or .csv")
+            Error::in_file(
+                &self.path,
+                "the name does not say the format; end it in .root, .parquet, .orc, .arrow or .csv",
+            )
         })?;
         let compression = match (format, self.compression) {
             (Format::Csv, Compression::None | Compression::Zlib) if self.is_zipped() => Compression::Zlib,

@@ -79,6 +79,8 @@ impl ArrowFile {
         let bytes = metadata(&self.source, (size - 10).checked_sub(length.into()).ok_or_else(garbled)?, length)?;
         let footer = arrow_ipc::root_as_footer(&bytes).map_err(|_| garbled())?;
         self.set_schema("Arrow IPC file", footer.schema())?;
+        let notes = footer.custom_metadata().into_iter().flatten();
+        self.layout.metadata.extend(notes.filter_map(|note| Some((note.key()?.to_owned(), note.value()?.to_owned()))));
         footer.recordBatches().into_iter().flatten().try_for_each(|block| {
             let header = Header::read(&self.source, block.offset() as u64)?.ok_or_else(garbled)?;
             self.add_batch(block.offset() as u64, header.message()?.header_as_record_batch().ok_or_else(garbled)?)

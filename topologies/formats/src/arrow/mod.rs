@@ -7,6 +7,8 @@ mod file;
 mod pages;
 mod schema;
 mod stream;
+mod writer;
 
 pub(crate) use file::ArrowFile;
 pub use stream::ArrowStream;
+pub(crate) use writer::ArrowWriter;

@@ -77,9 +77,13 @@ fn real_files_are_read_as_uproot_and_pyarrow_read_them() {
 fn what_gale_writes_reads_back_in_gale_uproot_and_pyarrow() {
     let (folder, again, mut random) =
         (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap(), Rng::with_seed(2));
-    for (format, ending) in
-        [(Format::Root, "root"), (Format::Parquet, "parquet"), (Format::Orc, "orc"), (Format::Csv, "csv")]
-    {
+    for (format, ending) in [
+        (Format::Root, "root"),
+        (Format::Parquet, "parquet"),
+        (Format::Orc, "orc"),
+        (Format::Arrow, "arrow"),
+        (Format::Csv, "csv"),
+    ] {
         for (number, compression) in CODECS.into_iter().enumerate() {
             let with_lists = format != Format::Csv && number % 2 == 0;
             let (columns, zipped) =

@@ -11,11 +11,13 @@ from bench import (
     dashboard,
     energy,
     engine,
+    extremes,
     forecast,
     main_job,
     multilang,
     papers,
     prediction,
+    soak,
     tuning,
 )
 from bench.harness import Report
@@ -54,6 +56,10 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "forecast": forecast.accuracy,
     "prevention": forecast.prevention,
     "vigilance": forecast.cost,
+    "shapes": extremes.selections,
+    "large": extremes.one_large_file,
+    "extremes": extremes.topologies,
+    "soak": soak.soak,
 }
 
 

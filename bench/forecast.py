@@ -111,7 +111,7 @@ def accuracy(report: Report) -> None:
     def in_rust(lane: int) -> list[Any]:
         kinds: list[Callable[[], dict[str, object]]] = [
             lambda: {"kind": "leak", "mb_per_sec": random.uniform(5, 20)},
-            lambda: {"kind": "buffer", "kb_per_tuple": random.uniform(60, 120)},
+            lambda: {"kind": "buffer", "kb_per_tuple": random.uniform(20, 50)},
             lambda: {"kind": "slow", "each_secs": random.uniform(2, 3)},
         ]
         faults = (kinds[lane]() | {"after_secs": random.uniform(3, 10)} for _ in range(SECONDS // 40))
@@ -129,7 +129,7 @@ def accuracy(report: Report) -> None:
         )
         leads = [failure["warned_secs"] for failure in failures if failure["warned_secs"]]
         report.at_least(f"{name}: announced, of {len(failures)}", 100 * len(leads) / len(failures), "%", 95)
-        report.show(f"{name}: the median warning", statistics.median(leads), "s", f"least {min(leads):.1f}")
+        report.show(f"{name}: the median warning", statistics.median(leads or [0]), "s")
     forecast = runs["Python leaks"][0]
     report.at_most(
         f"false alarms, of {forecast['healthy_samples']} samples", 100 * forecast["false_alarm_rate"], "%", 1

@@ -36,7 +36,7 @@ export function autotune(changes) {
 }
 
 /** @param {Forecast} forecast */
-export function forecast({ standing, alerts, failures, actions, totals, detection_rate, false_alarm_rate }) {
+export function forecast({ standing, alerts, failures, actions, totals, detection_rate, false_alarm_rate, healthy_samples }) {
   const warnings = standing.map(({ subject, rule, seconds_left }) => h("p.problem", { role: "alert" }, `${subject} is expected to fail in ${duration(seconds_left)}: ${rule}.`));
   const events = [
     ...alerts.map((it) => ({ ...it, what: `alert, ${duration(it.seconds_left)} ahead`, words: it.rule })),
@@ -45,6 +45,7 @@ export function forecast({ standing, alerts, failures, actions, totals, detectio
   ].toSorted((a, b) => a.time - b.time);
   const rows = events.slice(-ROWS_SHOWN).toReversed().map(({ time, subject, what, words }) => [duration(time), subject, what, words]);
   const announced = detection_rate === null ? "" : `, ${percent(detection_rate)} of them announced`;
-  const summary = `Alerts: ${whole(totals.alerts)}. Failures: ${whole(totals.failures)}${announced}. False alarms: ${percent(false_alarm_rate)} of the time.`;
+  const alarms = healthy_samples ? ` False alarms: ${percent(false_alarm_rate)} of the healthy time.` : "";
+  const summary = `Alerts: ${whole(totals.alerts)}. Failures: ${whole(totals.failures)}${announced}.${alarms}`;
   return section("Forecast", warnings, h("p.note", {}, warnings.length ? "" : "No failure is expected. ", summary), rows.length > 0 && table("Events", ["after", "subject", "event", "rule or action"], rows));
 }

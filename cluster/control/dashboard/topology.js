@@ -134,7 +134,7 @@ export function overview(topology, room) {
   });
   return [
     heading(topology, ""),
-    h("div", {}, published.forecast && forecast(published.forecast), published.tuning && search(published.tuning, width)),
+    h("div", {}, published.forecast && forecast(published.forecast), published.tuning && search(published.tuning, published.tuning.goals.length > 1 ? width : room)),
     h("section", {}, h("p", {}, topology.points.length ? verdict : "Measuring…"), graph(topology.components, room)),
     h(
       "section.columns",

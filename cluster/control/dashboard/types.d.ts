@@ -110,6 +110,7 @@ interface Forecast {
   totals: { alerts: number; failures: number };
   detection_rate: number | null;
   false_alarm_rate: number;
+  healthy_samples: number;
 }
 
 interface Topology {

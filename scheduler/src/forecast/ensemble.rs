@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::experience::{Example, Experience};
-use super::{GRACE, INTERVALS, Omen, STREAK, Score, short};
+use super::{GRACE, INTERVALS, Omen, STREAK, Score, is_limit, short};
 use crate::trees::{Growth, Tree};
 
 const FOLDS: usize = 10;
@@ -19,6 +19,10 @@ const ALARM_WEIGHT: f64 = 10.0;
 /// A tree that has more false alarms, or finds less, stays silent.
 const FALSE_ALARMS_MAX: f64 = 0.01;
 const DETECTION_MIN: f64 = 0.5;
+/// See [`Experience::missed_by_trends`].
+const MISSED_MIN: f64 = 0.3;
+/// The healthy samples on which a tree must have been tried to have proved itself.
+const HEALTHY_MIN: f64 = 50.0;
 
 fn reward(score: &Score) -> f64 {
     score.detection_rate().unwrap_or(0.0) - ALARM_WEIGHT * score.false_alarm_rate().unwrap_or(0.0)
@@ -64,11 +68,11 @@ impl<'a> Lesson<'a> {
     }
 
     /// Adds one at a time, for as long as that pays.
-    fn select_features(&self, count: usize) -> Vec<usize> {
+    fn select_features(&self, names: &[String]) -> Vec<usize> {
         let (mut chosen, mut least) = (Vec::new(), f64::MIN);
         while chosen.len() < FEATURES_MAX && least < 1.0 {
             let with = |feature: usize| (feature, reward(&self.cross_validate(&[&chosen[..], &[feature]].concat())));
-            let others = (0..count).rev().filter(|feature| !chosen.contains(feature));
+            let others = (0..names.len()).rev().filter(|&at| !chosen.contains(&at) && !is_limit(&names[at]));
             let Some((feature, reward)) =
                 others.map(with).max_by(|a, b| a.1.total_cmp(&b.1)).filter(|it| it.1 >= least)
             else {
@@ -87,19 +91,23 @@ struct Member {
 }
 
 /// It has no trees before the first failure.
-#[derive(Default)]
 pub(super) struct Ensemble {
+    trusts_new_trees: bool,
     members: Vec<Member>,
     /// For each tree: the last samples in a row that it has not found normal.
     streaks: [usize; INTERVALS.len()],
 }
 
 impl Ensemble {
+    pub fn new(trusts_new_trees: bool) -> Self {
+        Self { trusts_new_trees, members: Vec::new(), streaks: Default::default() }
+    }
+
     pub fn train(&mut self, experience: &Experience) {
         let (names, _, horizon) = &experience.setting;
         if experience.is_worth_keeping() {
             let lessons = INTERVALS.map(|share| Lesson::new(experience, share * horizon));
-            let features = lessons[INTERVALS.len() / 2].select_features(names.len());
+            let features = lessons[INTERVALS.len() / 2].select_features(names);
             let member = |lesson: Lesson| Member {
                 tree: lesson.tree(&features, None),
                 validated: lesson.cross_validate(&features),
@@ -116,7 +124,7 @@ impl Ensemble {
         self.streaks.map(|streak| streak >= STREAK)
     }
 
-    /// Of equals, the one that warns earliest. One that has not proved itself speaks only where trends have failed.
+    /// Of equals, the one that warns earliest. Where trends do well, trees could add only false alarms.
     fn primary(&self, experience: &Experience) -> Option<usize> {
         let judged =
             self.members.iter().zip(&experience.feedback).enumerate().filter_map(|(at, (member, feedback))| {
@@ -125,7 +133,7 @@ impl Ensemble {
                 score.add(&Score { failures: 1.0, announced: expected, ..Score::default() });
                 let is_quiet = member.validated.false_alarm_rate()? < FALSE_ALARMS_MAX
                     && score.false_alarm_rate().unwrap_or(0.0) < FALSE_ALARMS_MAX;
-                (is_quiet && (experience.needs_trees || is_proven(feedback)))
+                (is_quiet && experience.missed_by_trends > MISSED_MIN && (self.trusts_new_trees || is_proven(feedback)))
                     .then(|| (at, reward(&score) + GAIN_MIN * at as f64))
             });
         judged.max_by(|a, b| a.1.total_cmp(&b.1)).map(|best| best.0)
@@ -154,5 +162,5 @@ impl Ensemble {
 }
 
 fn is_proven(feedback: &Score) -> bool {
-    feedback.detection_rate() >= Some(DETECTION_MIN) && feedback.healthy > 0.0
+    feedback.detection_rate() >= Some(DETECTION_MIN) && feedback.healthy >= HEALTHY_MIN
 }

@@ -37,8 +37,8 @@ pub struct Experience {
     reservoirs: [(u64, Vec<Example>); 3],
     /// Of each tree, with recent outcomes weighing more.
     pub(super) feedback: [Score; INTERVALS.len()],
-    /// Whether the last failure has come without a trend.
-    pub(super) needs_trees: bool,
+    /// The failures that have come without a trend, with recent ones weighing more.
+    pub(super) missed_by_trends: f64,
 }
 
 impl Experience {

@@ -48,6 +48,11 @@ pub enum Event {
     Failure(usize, Option<f64>),
 }
 
+/// See [`Stream::features`].
+fn is_limit(feature: &str) -> bool {
+    feature.contains("_limit")
+}
+
 /// With three digits, or as a whole number.
 fn short(number: f64) -> String {
     if number.abs() >= 100.0 { number.round() } else { format!("{number:.2e}").parse().unwrap_or(number) }.to_string()

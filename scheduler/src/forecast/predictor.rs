@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 
 use super::ensemble::Ensemble;
 use super::trend::Trend;
-use super::{Event, Experience, GRACE, INTERVALS, Omen, STREAK, Score, short};
+use super::{Event, Experience, GRACE, INTERVALS, Omen, STREAK, Score, is_limit, short};
 use crate::Condition;
 
 /// In each horizon, at most so many samples are learnt from and scored, however fast they come.
@@ -27,7 +27,7 @@ pub struct Stream {
     pub predicates: Vec<Condition>,
     /// See [`HORIZON_SECS`](super::HORIZON_SECS).
     pub horizon: f64,
-    /// Whether a tree may raise an alert before it has proved itself, where trends have failed.
+    /// Whether a tree may raise an alert before it has proved itself.
     pub trusts_new_trees: bool,
 }
 
@@ -35,10 +35,6 @@ impl Stream {
     fn value(&self, sample: &[f64], name: &str) -> Option<f64> {
         Some(sample[self.features.iter().position(|known| known == name)?]).filter(|value| value.is_finite())
     }
-}
-
-fn is_limit(name: &str, predicate: &Condition) -> bool {
-    name.contains("_limit") && predicate.names().iter().any(|other| !other.contains("_limit"))
 }
 
 /// A sample whose outcome is not known yet, with what was predicted.
@@ -95,7 +91,8 @@ impl Predictor {
             };
             it.setting == setting && it.examples().all(|it| is_whole(&it.features, it.failure.map(|failure| failure.1)))
         };
-        let (mut experience, mut ensemble) = (earlier.filter(fits).unwrap_or_default(), Ensemble::default());
+        let (mut experience, mut ensemble) =
+            (earlier.filter(fits).unwrap_or_default(), Ensemble::new(stream.trusts_new_trees));
         experience.setting = setting;
         ensemble.train(&experience);
         let [kept, failed, trended, trained] = [f64::NEG_INFINITY; 4];
@@ -210,9 +207,10 @@ impl Predictor {
         let before = Vec::from_iter(before.iter().map(|value| value.unwrap_or(f64::NAN)));
         let omens =
             stream.predicates.iter().zip(&mut self.trends).enumerate().filter_map(|(predicate, (condition, trend))| {
+                let has_own = !condition.names().iter().all(|name| is_limit(name));
                 let nearness = |own: &[f64]| {
                     condition
-                        .excess(|name| stream.value(if is_limit(name, condition) { sample } else { own }, name))
+                        .excess(|name| stream.value(if has_own && is_limit(name) { sample } else { own }, name))
                         .map(|excess| -excess)
                 };
                 let now = nearness(sample)?;
@@ -265,7 +263,8 @@ impl Predictor {
         if !self.experience.is_worth_keeping() {
             self.experience.feedback = Default::default();
         }
-        self.experience.needs_trees = self.stream.trusts_new_trees && time - self.trended > CALM * horizon;
+        self.experience.missed_by_trends =
+            FAILURE_MEMORY * self.experience.missed_by_trends + f64::from(time - self.trended > CALM * horizon);
         while let Some(open) = self.open.pop_front() {
             let left = (time - open.time).max(f64::MIN_POSITIVE);
             self.settle(open, Some((left, predicate)), time);

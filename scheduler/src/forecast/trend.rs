@@ -7,8 +7,11 @@ const SCALES: usize = 9;
 const SPAN_MIN: f64 = 1.0 / 160.0;
 /// The lowest points of so many spans must rise. A burst lifts the peaks, or one step, and not each floor.
 const SPANS: usize = 5;
-/// Each rise must be at least this share of their mean.
-const EVENNESS: f64 = 0.25;
+/// Each rise must be at least this share of their mean. A leak that goes with a varying load gets by with less, unless
+/// its last rise is under this share of the one before, as on the way to a plateau.
+const EVEN: f64 = 0.25;
+const UNEVEN: f64 = 0.04;
+const FADING: f64 = 0.8;
 /// A trend is followed for so many times as long as it has lasted.
 const REACH: f64 = 1.5;
 /// A height from which it has come back is taken to be harmless for so many horizons.
@@ -39,8 +42,10 @@ impl Scale {
         let (first, last) = self.floors.front().zip(self.floors.back()).filter(|_| self.floors.len() == SPANS)?;
         let slope = (last.1 - first.1) / (last.0 - first.0);
         let points = || self.floors.iter().copied().chain([(time, level)]);
-        let is_even = points().zip(points().skip(1)).all(|(a, b)| b.1 - a.1 >= EVENNESS * slope * (b.0 - a.0));
-        (slope > 0.0 && is_even).then_some((slope, time - first.0))
+        let slopes = || points().zip(points().skip(1)).map(|(a, b)| (b.1 - a.1) / (b.0 - a.0));
+        let (least, mut latest) = (slopes().fold(f64::MAX, f64::min), slopes().skip(SPANS - 2));
+        let is_fading = latest.next().zip(latest.next()).is_some_and(|(before, last)| last < FADING * before);
+        (slope > 0.0 && least >= slope * if is_fading { EVEN } else { UNEVEN }).then_some((slope, time - first.0))
     }
 }
 

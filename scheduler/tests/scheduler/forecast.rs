@@ -37,6 +37,23 @@ fn a_first_leak_is_announced_with_the_time_that_is_left() {
 }
 
 #[test]
+fn a_leak_that_goes_with_a_varying_load_is_announced() {
+    let announced = (0..200).filter(|&seed| {
+        let (mut rng, mut memory, mut rate) = (Rng::with_seed(seed), 200.0, 2.0);
+        let samples = std::iter::from_fn(|| {
+            rate = if rng.u8(..10) == 0 { *rng.choice(&[2.0, 3.0, 4.0, 5.0, 24.0]).unwrap() } else { rate };
+            memory += rate;
+            (memory < 1100.0).then_some([rate, memory, 1.0, 1000.0])
+        });
+        matches!(
+            events(&mut predictor("memory > memory_limit", None), samples).last(),
+            Some((_, Event::Failure(0, Some(3.0..))))
+        )
+    });
+    assert!(announced.count() >= 196);
+}
+
+#[test]
 fn bursts_a_garbage_collector_and_a_neighbour_raise_no_alert() {
     for_seeds(40, |seed| {
         let (mut rng, mut level) = (Rng::with_seed(seed), 200.0);

@@ -17,6 +17,8 @@ const USUAL_HORIZONS: f64 = 20.0;
 const STALL_SECS: f64 = 1.5;
 const STALL_TIMES: f64 = 10.0;
 const COMPUTING_CORES: f64 = 0.3;
+/// What a hand-over may add to a call in the engine, and to one in a child.
+const HAND_OVER_MS: [f64; 2] = [0.25, 2.0];
 
 macro_rules! features {
     ($($name:ident),*) => {
@@ -82,9 +84,20 @@ impl Floor {
     }
 }
 
-/// Calls that take so many `times` as long count only as far as they use up the executors' time. At a low rate, small batches make them dear.
-fn slowdown(times: f64, utilisation: f64) -> f64 {
-    times.min(1.0 + 10.0 * (utilisation - 0.5).max(0.0))
+/// How a bolt's calls compare with its usual ones.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    times: f64,
+    /// The same, with a hand-over's time added to both.
+    times_at_least: f64,
+    utilisation: f64,
+}
+
+impl Pace {
+    /// At a low rate, small batches make quick calls dear. That counts only as far as it uses up the executors' time.
+    fn slowdown(self) -> f64 {
+        self.times.min(1.0 + 10.0 * (self.utilisation - 0.5).max(0.0)).max(self.times_at_least)
+    }
 }
 
 /// Of one worker's process.
@@ -111,9 +124,13 @@ impl HostGauge {
     }
 
     /// The machine is slow only if all of several bolts on it are. Each has its [`Gauge::pace`].
-    pub fn slowdown(&mut self, clock: f64, paces: &[(f64, f64)]) -> Option<f64> {
-        let (times, utilisation) = paces.iter().fold((f64::MAX, 0.0), |all, it| (it.0.min(all.0), it.1.max(all.1)));
-        self.slowdown.push(clock, (paces.len() > 1).then(|| slowdown(times, utilisation)))
+    pub fn slowdown(&mut self, clock: f64, paces: &[Pace]) -> Option<f64> {
+        let shared = paces.iter().copied().reduce(|a, b| Pace {
+            times: a.times.min(b.times),
+            times_at_least: a.times_at_least.min(b.times_at_least),
+            utilisation: a.utilisation.max(b.utilisation),
+        });
+        self.slowdown.push(clock, shared.filter(|_| paces.len() > 1).map(Pace::slowdown))
     }
 }
 
@@ -137,12 +154,13 @@ pub(super) struct Gauge {
     /// With the samples that it is of, and the clock at the last.
     usual_ms: (f64, f64, f64),
     floors: [Floor; 2],
-    /// Its time for a call over the usual one, and its utilisation.
-    pub pace: Option<(f64, f64)>,
+    /// That of its last calls.
+    process_ms: Option<f64>,
+    pub pace: Option<Pace>,
 }
 
 impl Gauge {
-    fn note_call(&mut self, clock: f64, millis: f64, horizon: f64) -> f64 {
+    fn note_call(&mut self, clock: f64, millis: f64, horizon: f64) {
         let (usual, samples, last) = &mut self.usual_ms;
         *samples += 1.0;
         let weight = if *samples <= FIRST_SAMPLES {
@@ -151,7 +169,6 @@ impl Gauge {
             ((clock - *last) / (USUAL_HORIZONS * horizon)).clamp(0.0, 1.0)
         };
         (*usual, *last) = (*usual + weight * (millis - *usual), clock);
-        millis / *usual
     }
 
     /// Also says whether its tasks or their children are others than before, for another cause than a crash. There is none
@@ -190,10 +207,15 @@ impl Gauge {
             |seconds: f64, tuples: u64| (tuples > 0 && seconds > 0.0).then(|| crate::mean_millis(seconds, tuples));
         let (busy, process_ms) = (rate(|it| it.busy_seconds), calls.and_then(|it| each(it.busy_seconds, it.executed)));
         let cpu = child_cpu.map_or(busy, |now| before.map(|(seconds, (_, before))| (now - before) / seconds));
-        let times = process_ms.map(|millis| self.note_call(clock, millis, horizon));
+        process_ms.into_iter().for_each(|millis| self.note_call(clock, millis, horizon));
         // A sample may come between two calls.
-        self.pace =
-            times.or(self.pace.filter(|_| !has_called).map(|pace| pace.0)).zip(busy.map(|busy| busy / executors));
+        self.process_ms = process_ms.or(self.process_ms.filter(|_| !has_called));
+        let (usual_ms, slack) = (self.usual_ms.0, HAND_OVER_MS[usize::from(child_cpu.is_some())]);
+        self.pace = self.process_ms.zip(busy).map(|(millis, busy)| Pace {
+            times: millis / usual_ms,
+            times_at_least: (millis + slack) / (usual_ms + slack),
+            utilisation: busy / executors,
+        });
         let most = |of: fn(&TaskMetrics) -> f64| tasks.iter().copied().map(of).reduce(f64::max);
         let queue_mb = tasks.iter().map(|task| task.queue_bytes as f64).sum::<f64>() / f64::from(1 << 20);
         let memory_mb = queue_mb + children().map(|child| child.memory_mb).sum::<f64>();
@@ -207,12 +229,12 @@ impl Gauge {
             memory_mb: Some(memory_mb),
             memory_limit_mb: room_mb.filter(|_| child_cpu.is_some()).map(|room| memory_mb + room),
             process_ms,
-            slowdown: self.floors[0].push(clock, self.pace.map(|(times, utilisation)| slowdown(times, utilisation))),
+            slowdown: self.floors[0].push(clock, self.pace.map(Pace::slowdown)),
             latency_ms: self.floors[1].push(clock, grown.and_then(|(_, it)| each(it.latency_seconds, it.acked))),
             queue_mb: Some(queue_mb),
             queue_fill: most(|task| task.queue_fill),
             stall_secs: most(|task| task.stalled_seconds).filter(|_| is_at_work),
-            stall_limit_secs: Some(STALL_SECS + STALL_TIMES * self.usual_ms.0 / 1e3),
+            stall_limit_secs: Some(STALL_SECS + STALL_TIMES * usual_ms / 1e3),
             restarts: Some(restarts as f64),
             failed_rate: rate(|it| it.failed as f64),
             input_rate: rate(|it| it.executed as f64),

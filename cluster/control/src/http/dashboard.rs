@@ -82,7 +82,7 @@ fn set(app: &App, id: &str, body: &[u8]) -> Result<Value> {
 struct Activity {
     tuples: f64,
     failed: f64,
-    /// The threads that it has kept busy.
+    /// The threads that it has kept busy. One that blocks lends them out.
     load: f64,
     /// The shares of its executors' time.
     utilisation: f64,
@@ -105,7 +105,7 @@ impl Activity {
         Self {
             tuples: tuples as f64 / seconds,
             failed: failed as f64 / seconds,
-            load: busy_seconds / seconds,
+            load: if now.blocks { 0.0 } else { busy_seconds / seconds },
             utilisation: (busy_seconds / seconds / executors).min(1.0),
             held_up: (wait_seconds / seconds / executors).min(1.0),
             queue_fill: now.tasks.iter().map(|task| task.queue_fill.min(1.0)).fold(0.0, f64::max),

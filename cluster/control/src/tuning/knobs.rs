@@ -67,7 +67,7 @@ impl Knobs {
                 |(it, shape)| {
                     Some((
                         format!("{}{PARALLELISM}", it.id),
-                        up_to(crate::executors_max(shape, ground.cores)?, it.parallelism),
+                        up_to(crate::executors_max(shape, ground.cores).filter(|&most| most > 1)?, it.parallelism),
                     ))
                 },
             );

@@ -3,15 +3,15 @@
 use gale_engine::{Config, Grouping, Topology};
 
 use crate::components::{
-    COMBINER, EVENTS, FRAGMENTS, GROUP_EVENTS, PASSED, READ_TRACKS, SCATTERED, TALLY, TRUE_CANDIDATES,
-    WRITE_CANDIDATES, candidates_stream, found_stream,
+    COMBINER, EVENTS, FRAGMENTS, GROUP_EVENTS, PASSED, READ_TRACKS, TALLY, TRUE_CANDIDATES, WRITE_CANDIDATES,
+    candidates_stream, found_stream,
 };
 use crate::plan::{Plan, Use, with_header};
 
 /// How tracks get from `read-tracks` to `group-events`. The results are the same.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Wiring {
-    /// Whole events stay together in cache-sized pieces. Only fragments of events are hashed by run and event.
+    /// Tracks stay together in cache-sized pieces. The ledger joins the fragments of events, wherever they went.
     #[default]
     Local,
     /// Every track is hashed by run and event, as in the ELPACO paper.
@@ -22,15 +22,16 @@ pub enum Wiring {
 pub(crate) fn topology(plan: &Plan, wiring: Wiring, config: Config) -> Topology {
     let tasks = config.thread_count();
     let mut topology = Topology { config, ..Topology::new("elpaco") };
-    let (tally, by_event) =
-        (with_header(["line", "reached", "passed"]), Grouping::fields(["runNumber", "eventNumber"]));
-    let spout = topology.spout(READ_TRACKS, READ_TRACKS).fields(plan.track_fields());
-    spout.stream(SCATTERED, plan.track_fields()).stream(EVENTS, plan.event_fields(0));
+    let tally = with_header(["line", "reached", "passed"]);
+    let grouping = match wiring {
+        Wiring::Local => Grouping::LocalOrShuffle,
+        Wiring::Paper => Grouping::fields(["runNumber", "eventNumber"]),
+    };
+    topology.spout(READ_TRACKS, READ_TRACKS).fields(plan.track_fields()).stream(EVENTS, plan.event_fields(0));
     topology
         .bolt(GROUP_EVENTS, GROUP_EVENTS)
-        .input(READ_TRACKS, Grouping::LocalOrShuffle)
-        .input_stream(READ_TRACKS, SCATTERED, by_event.clone())
-        .input_stream(READ_TRACKS, EVENTS, if wiring == Wiring::Paper { by_event } else { Grouping::LocalOrShuffle })
+        .input(READ_TRACKS, grouping.clone())
+        .input_stream(READ_TRACKS, EVENTS, grouping)
         .fields(plan.event_fields(0))
         .stream(FRAGMENTS, with_header(["records"]))
         .stream(TALLY, tally.clone());

@@ -3,12 +3,13 @@
 //! The whole events go to a scratch file of tracks, which the topology then reads like any other input.
 
 use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
 
 use gale_engine::Column;
 use gale_formats::{Compression, Format, OrcFile, Schema, Table, Writer};
 
 use super::Watch;
-use super::sorter::{KEY_WORDS, Sorter};
+use super::sorter::{KEY_WORDS, Sorter, in_order};
 use crate::Error;
 use crate::error::Result;
 use crate::input::{EVENT_TRACKS_MAX, InputFile, Inputs, Key};
@@ -16,10 +17,12 @@ use crate::ledger::{Store, Stored};
 use crate::plan::{CHARGE, Plan, list, numbers, values};
 
 /// Joined tracks are written this many at a time.
-const WRITE_ROWS: usize = 8192;
+const WRITE_ROWS: usize = 4096;
+/// The merge runs ahead of the writing by at most so many of those.
+const BLOCKS_AHEAD: usize = 16;
 
-/// A list of records for each fragment, one for each track: its run, event, event size and row, then the bits of its
-/// values. `columns` has a row for each fragment: its first row, run, event and size, then lists of its tracks.
+/// One list of records in the order of their keys, one for each track: its run, event, event size and row, then the bits
+/// of its values. `columns` has a row for each fragment: its first row, run, event and size, then lists of its tracks.
 pub(crate) fn fragment_records(columns: &[Column]) -> Column {
     let (keys, tracks) = columns.split_at(KEY_WORDS);
     let ([rows, runs, events, sizes], offsets) =
@@ -43,7 +46,9 @@ pub(crate) fn fragment_records(columns: &[Column]) -> Column {
             words.enumerate().for_each(|(track, word)| *word = items.get(track).to_bits() as i64);
         }
     }
-    Column::list(offsets.iter().map(|offset| offset * columns.len() as u32).collect(), records.into())
+    let mut sorted = Vec::with_capacity(records.len());
+    in_order(&records, columns.len()).for_each(|record| sorted.extend_from_slice(record));
+    Column::list(vec![0, sorted.len() as u32].into(), sorted.into())
 }
 
 pub(crate) struct Fragments<'a> {
@@ -66,9 +71,7 @@ impl<'a> Fragments<'a> {
             let problem = "its tracks are to be joined with others, but only some have px, py and pz; store all alike";
             return Err(Error::in_file(&file.path, problem));
         }
-        let records = self.store.load(records)?;
-        self.tracks += (records[0].len() / self.width) as u64;
-        self.sorter.extend(values(&records[0]), watch)
+        self.sorter.add_sorted(records, watch).map(|tracks| self.tracks += tracks)
     }
 
     /// The events that the fragments make, if there are any, in the order of their keys. The last column has each
@@ -84,33 +87,22 @@ impl<'a> Fragments<'a> {
         let fields = table(&[], width).into_iter().enumerate().map(|(field, column)| (format!("c{field}"), column));
         let schema = Schema { name: String::new(), fields: fields.collect() };
         let writer = file.try_clone().and_then(|file| Writer::new(file, Format::Orc, Compression::None, &[schema], 1));
+        let mut writer = writer.map_err(|error| store.error(error))?;
         let mut joiner =
             Joiner { inputs, width, records: Vec::new(), event_start: 0, left_out: may_be_cut_short.then_some(0) };
-        let mut writer = writer.map_err(|error| store.error(error))?;
-        let mut flush = |joiner: &mut Joiner| -> Result {
-            writer.write(0, &table(&joiner.records, width)).map_err(|error| store.error(error))?;
-            joiner.records.clear();
-            joiner.event_start = 0;
-            Ok(())
-        };
-        let mut add = |record: &[i64]| {
-            let event = &joiner.records[joiner.event_start..];
-            if !event.is_empty() && (event[..3] != record[..3] || event.len() / width > EVENT_TRACKS_MAX as usize) {
-                joiner.end_event()?;
-                if joiner.records.len() >= WRITE_ROWS * width {
-                    flush(&mut joiner)?;
-                }
-            }
-            joiner.records.extend_from_slice(record);
-            Ok(())
-        };
-        self.sorter.drain(&mut add, watch)?;
-        joiner.end_event()?;
-        flush(&mut joiner)?;
+        // Writing takes as long as merging, and the topology's threads have nothing to do meanwhile.
+        std::thread::scope(|scope| {
+            let (blocks, to_write) = sync_channel::<Vec<i64>>(BLOCKS_AHEAD);
+            let writing = scope.spawn(move || {
+                to_write.into_iter().try_for_each(|records| writer.write(0, &table(&records, width)))?;
+                writer.finish(&[Default::default()])
+            });
+            let joined = joiner.join(&mut self.sorter, move |records| blocks.send(records).is_ok(), watch);
+            writing.join().expect("writing does not panic").map_err(|error| store.error(error)).and(joined)
+        })?;
         if let Some(events @ 1..) = joiner.left_out {
             tracing::warn!("{events} events are left out, because the rest of their tracks had not come yet");
         }
-        writer.finish(&[Default::default()]).map_err(|error| store.error(error))?;
         Ok(Some((OrcFile::open(file).map_err(|error| store.error(error))?, is_polar)))
     }
 }
@@ -126,6 +118,33 @@ struct Joiner<'a> {
 }
 
 impl Joiner<'_> {
+    /// Gives `write` the records of whole events, for as long as that takes them.
+    fn join(&mut self, sorter: &mut Sorter, write: impl Fn(Vec<i64>) -> bool, watch: Watch) -> Result {
+        let flush = |joiner: &mut Self| {
+            let next = Vec::with_capacity(joiner.records.len());
+            joiner.event_start = 0;
+            if write(std::mem::replace(&mut joiner.records, next)) {
+                Ok(())
+            } else {
+                Err(Error::Failed("the joined events cannot be written".to_owned()))
+            }
+        };
+        let mut add = |record: &[i64]| {
+            let event = &self.records[self.event_start..];
+            if !event.is_empty() && (event[..3] != record[..3] || event.len() > EVENT_TRACKS_MAX as usize * self.width)
+            {
+                self.end_event()?;
+                if self.records.len() >= WRITE_ROWS * self.width {
+                    flush(self)?;
+                }
+            }
+            self.records.extend_from_slice(record);
+            Ok(())
+        };
+        sorter.drain(&mut add, watch)?;
+        self.end_event().and_then(|()| flush(self))
+    }
+
     /// Checks that the current event is whole, and gives it a size if it has none.
     fn end_event(&mut self) -> Result {
         let event = &mut self.records[self.event_start..];

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use gale_engine::{Batch, Context, DEFAULT_STREAM, Failure, MessageId, Next, Result, Spout, SpoutOutput, Stream};
+use gale_engine::{Context, DEFAULT_STREAM, Failure, MessageId, Next, Result, Spout, SpoutOutput, Stream};
 use gale_formats::{ReadError, Table};
 
-use super::{EVENTS, SCATTERED};
+use super::EVENTS;
+use crate::Error;
 use crate::input::{KeyOrder, Piece, Reader, Split};
 use crate::ledger::{Books, Claim};
 use crate::plan::{Attempt, Header, Plan};
-use crate::{Error, Wiring};
 
 /// Storage that has just refused a read gets this long to recover, times the number of the attempt.
 const READ_RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -21,10 +21,8 @@ pub(super) struct ReadTracks {
     plan: Arc<Plan>,
     ledger: Arc<dyn Books>,
     waker: Waker,
-    wiring: Wiring,
     piece_rows: usize,
-    whole: Stream,
-    scattered: Stream,
+    tracks: Stream,
     events: Stream,
     reading: Option<(Attempt, Split, Reader)>,
     /// The file that was last read stays open, under its first row, since the next split is likely in it too.
@@ -49,16 +47,10 @@ fn attempt(id: MessageId) -> Attempt {
 }
 
 impl ReadTracks {
-    pub fn new(
-        context: &Context,
-        plan: Arc<Plan>,
-        ledger: Arc<dyn Books>,
-        wiring: Wiring,
-        piece_rows: usize,
-    ) -> Result<Self> {
-        let (whole, scattered, waker) = (context.stream(DEFAULT_STREAM)?, context.stream(SCATTERED)?, context.waker());
-        let (events, (reading, open_file, attempts)) = (context.stream(EVENTS)?, Default::default());
-        Ok(Self { plan, ledger, waker, wiring, piece_rows, whole, scattered, events, reading, open_file, attempts })
+    pub fn new(context: &Context, plan: Arc<Plan>, ledger: Arc<dyn Books>, piece_rows: usize) -> Result<Self> {
+        let (tracks, events, waker) = (context.stream(DEFAULT_STREAM)?, context.stream(EVENTS)?, context.waker());
+        let (reading, open_file, attempts) = Default::default();
+        Ok(Self { plan, ledger, waker, piece_rows, tracks, events, reading, open_file, attempts })
     }
 
     fn open(&mut self, split: &Split) -> Result<Reader, ReadError> {
@@ -71,27 +63,13 @@ impl ReadTracks {
     }
 
     fn emit(&mut self, header: Header, piece: Piece, out: &mut SpoutOutput) {
-        let (mut whole, mut scattered, mut events) = (Vec::new(), Vec::new(), Vec::new());
-        let batch = match piece {
-            Piece::Events(columns) => {
-                events.push(0..columns[0].len() as u32);
-                header.batch(columns)
-            }
-            Piece::Tracks(tracks) => {
-                for (rows, is_whole) in tracks.ranges() {
-                    Batch::include(
-                        if is_whole && self.wiring == Wiring::Local { &mut whole } else { &mut scattered },
-                        rows,
-                    );
-                }
-                header.batch(tracks.into_columns())
-            }
+        let (stream, batch) = match piece {
+            Piece::Events(columns) => (self.events, header.batch(columns)),
+            Piece::Tracks(tracks) => (self.tracks, header.batch(tracks.into_columns())),
         };
-        for (stream, rows) in [(self.whole, whole), (self.scattered, scattered), (self.events, events)] {
-            if !rows.is_empty() {
-                self.attempts.entry(header.attempt).or_default().unacked += 1;
-                out.to(stream).id(message_id(header.attempt)).emit_batch(&batch.view(rows));
-            }
+        if !batch.is_empty() {
+            self.attempts.entry(header.attempt).or_default().unacked += 1;
+            out.to(stream).id(message_id(header.attempt)).emit_batch(&batch);
         }
     }
 

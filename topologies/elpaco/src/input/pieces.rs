@@ -39,16 +39,6 @@ pub(crate) struct TrackPiece {
 }
 
 impl TrackPiece {
-    /// The rows in order, as ranges that are either whole events or fragments, and whether they are whole.
-    pub fn ranges(&self) -> impl Iterator<Item = (Range<u32>, bool)> {
-        let (is_whole, mut end) = (|run: &Stretch| run.rows as i64 == run.size, 0);
-        self.runs.chunk_by(move |a, b| is_whole(a) == is_whole(b)).map(move |alike| {
-            let start = end;
-            end += alike.iter().map(|run| run.rows as u32).sum::<u32>();
-            (start..end, is_whole(&alike[0]))
-        })
-    }
-
     /// The columns of the stream of tracks, after its header.
     pub fn into_columns(self) -> impl Iterator<Item = Column> {
         let (mut ends, mut end) = (vec![0; self.runs.len()], 0);

@@ -1,5 +1,6 @@
 //! Keeps staged columns in memory up to a budget, and on disk beyond it.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -106,7 +107,7 @@ impl Store {
             });
         }
         let (parts, letters): (Vec<_>, _) = columns.iter().map(raw).unzip();
-        let data = parts.concat();
+        let data = if let [only] = parts[..] { Cow::Borrowed(only) } else { parts.concat().into() };
         let mut spill = self.spill.lock();
         let (file, offset) = match spill.take().filter(|(_, end)| *end < SPILL_FILE_BYTES) {
             Some(current) => current,
@@ -132,6 +133,12 @@ impl Store {
 impl Stored {
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// Its file, where it starts in that, and its rows, unless it is in memory.
+    pub fn on_disk(&self) -> Option<(Arc<File>, u64, usize)> {
+        let Place::Disk { file, offset, rows, .. } = &self.place else { return None };
+        Some((file.clone(), *offset, *rows))
     }
 }
 

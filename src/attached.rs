@@ -6,7 +6,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail};
-use gale_cluster::protocol::{Logged, Request, Topic, TopologyId, TopologyView};
+use gale_cluster::protocol::{Logged, Phase, Request, Topic, TopologyId, TopologyView};
 use gale_cluster::{Client, Line};
 use gale_elpaco::{PreparedJob, Progress, Summary};
 use gale_engine::Snapshot;
@@ -71,10 +71,10 @@ impl<'a> Follower<'a> {
 
     /// Waits for the end of its streams, which it brings about as soon as it `must_finish`.
     fn end(&mut self, mut must_finish: impl FnMut(&TopologyView) -> bool) -> anyhow::Result<Snapshot> {
-        let mut is_finishing = false;
+        let (mut is_finishing, is_interrupted) = (false, crate::terminal::interruption()?);
         loop {
             let view = match self.look() {
-                Err(error) if !is_finishing => {
+                Err(error) if !(is_finishing || is_interrupted()) => {
                     tracing::warn!("{error}");
                     std::thread::sleep(Duration::from_secs(1));
                     continue;
@@ -84,14 +84,14 @@ impl<'a> Follower<'a> {
             match view {
                 TopologyView { failure: Some(failure), .. } => bail!("{failure}"),
                 // Only the leader that has seen it end has its metrics.
-                TopologyView { status, metrics, uptime_secs: seconds, .. } if status == "FINISHED" => {
+                TopologyView { status: Phase::Finished, metrics, uptime_secs: seconds, .. } => {
                     return Ok(metrics.unwrap_or(Snapshot { seconds, components: Vec::new() }));
                 }
                 _ if !is_finishing && must_finish(&view) => {
                     self.client.order(&Request::Finish(self.id))?;
                     (is_finishing, self.since) = (true, Instant::now());
                 }
-                _ if is_finishing && view.status == "WAITING" => {
+                _ if is_finishing && view.status == Phase::Waiting => {
                     bail!("it was stopped while it waited: {}", view.reason.unwrap_or_default())
                 }
                 _ => {}
@@ -120,7 +120,7 @@ pub(crate) fn run_plain(
     let removal = Removal(&client, shipment.submit(&client, None, true)?);
     oversight.follow(removal.1);
     Follower::new(&client, removal.1, true).end(|view| {
-        started = started.or((view.status == "ACTIVE").then(Instant::now));
+        started = started.or((view.status == Phase::Active).then(Instant::now));
         watch(started.map_or(Duration::ZERO, |started| started.elapsed()), view).is_break()
     })
 }
@@ -162,7 +162,7 @@ pub(crate) fn run_job(
             loop {
                 match follower.look() {
                     Ok(Some(TopologyView { failure: Some(failure), .. })) => dealer.fail(failure),
-                    Ok(Some(view)) if view.status != "KILLED" => {
+                    Ok(Some(view)) if view.status != Phase::Killed => {
                         metering.follow(&view);
                         attachments.follow(&view);
                     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use gale_cluster::Client;
-use gale_cluster::protocol::TopologyView;
+use gale_cluster::protocol::{Phase, TopologyView};
 use gale_hw::Monitor;
 use gale_hw::energy::{Coverage, Energy, Mark, Probe, Recorder};
 use serde::{Deserialize, Serialize};
@@ -144,7 +144,7 @@ impl Metering {
         self.nodes.iter_mut().for_each(|nodes| nodes.extend(view.nodes()));
         self.workers.0.extend(view.workers.iter().filter_map(|worker| Some((worker.member.node.clone(), worker.pid?))));
         self.workers.1 = view.workers.len();
-        if view.status == "ACTIVE" {
+        if view.status == Phase::Active {
             self.begin_processing();
         }
     }

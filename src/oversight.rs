@@ -2,7 +2,6 @@
 
 use std::io::IsTerminal;
 use std::sync::Arc;
-use std::time::Duration;
 
 use gale_cluster::Client;
 use gale_cluster::protocol::{Outline, Request, Topic, TopologyId};
@@ -160,9 +159,7 @@ impl Oversight {
             self.publish(Topic::Results, || summary.map(|summary| results(summary, Some(1.0))));
             local.finished();
             eprintln!("The dashboard stays until Ctrl-C.");
-            while !is_interrupted() {
-                std::thread::sleep(Duration::from_millis(100));
-            }
+            terminal::wait_until(is_interrupted);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The progress bar, Ctrl-C, and standard output.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -103,7 +103,21 @@ pub(crate) fn print<T: serde::Serialize>(
     say(&if json { serde_json::to_string(result)? } else { text(result) })
 }
 
-/// Prints one that is text already.
+/// Prints one that is text already. Whoever has closed the pipe has read all that they wanted, which is as Ctrl-C:
+/// nothing is waited for any more, but files are still written.
 pub(crate) fn say(text: &str) -> anyhow::Result<()> {
-    std::io::stdout().write_all(format!("{}\n", text.trim_end()).as_bytes()).context("standard output")
+    match std::io::stdout().write_all(format!("{}\n", text.trim_end()).as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            interrupt();
+            Ok(())
+        }
+        written => written.context("standard output"),
+    }
+}
+
+/// Sleeps until `is_over`.
+pub(crate) fn wait_until(is_over: impl Fn() -> bool) {
+    while !is_over() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }

@@ -62,7 +62,8 @@ impl TopologyArgs {
             let flux = Flux::read(&self.topology, &Substitutions::new(self.filter.as_deref(), self.env_filter)?)?;
             conf = flux.conf().into_iter().chain(conf).collect();
             let settings = Settings::new(&conf, Some(&flux), true)?;
-            if let Some(mut topology) = flux.outline(settings.engine.clone())? {
+            let options: gale_flux::Options = serde::Deserialize::deserialize(&conf)?;
+            if let Some(mut topology) = flux.outline(settings.engine.clone(), options.tasks_max)? {
                 for (component, &executors) in &settings.sizes.parallelism {
                     topology.component_mut(component)?.parallelism(executors);
                 }

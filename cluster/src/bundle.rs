@@ -95,14 +95,11 @@ fn architecture(program: &Path) -> anyhow::Result<&'static str> {
 
 /// Links are followed. Sockets and the like are left out.
 fn append_folder(archive: &mut tar::Builder<Bounded>, name: &Path, folder: &Path) -> anyhow::Result<()> {
-    archive.append_dir(name, folder)?;
-    for entry in fs::read_dir(folder).with_context(|| folder.display().to_string())? {
-        let (path, name) = entry.map(|entry| (entry.path(), name.join(entry.file_name())))?;
-        let metadata = path.metadata().with_context(|| path.display().to_string())?;
-        if metadata.is_dir() {
-            append_folder(archive, &name, &path)?;
-        } else if metadata.is_file() {
-            archive.append_path_with_name(&path, name).with_context(|| path.display().to_string())?;
+    for entry in walkdir::WalkDir::new(folder).follow_links(true) {
+        let entry = entry?;
+        if entry.file_type().is_dir() || entry.file_type().is_file() {
+            let (path, name) = (entry.path(), name.join(entry.path().strip_prefix(folder)?));
+            archive.append_path_with_name(path, name).with_context(|| path.display().to_string())?;
         }
     }
     Ok(())

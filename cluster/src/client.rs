@@ -1,6 +1,5 @@
-//! Talks to whichever nimbus leads, and to the workers of a topology that it waits for.
+//! Talks to whichever nimbus leads.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,26 +7,21 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use gale_engine::remote::WorkerId;
 use tokio::runtime::Runtime;
-use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 use tonic::Code;
 use tonic::transport::Channel;
 
+use crate::Settings;
 use crate::bundle::{self, Bundle};
-use crate::daemon::Complaint;
-use crate::protocol::{Answer, ClusterView, Member, Request, Spec, TopologyId, TopologyView};
+use crate::protocol::{Answer, ClusterView, Request, Spec, TopologyId, TopologyView};
 use crate::security::Credentials;
 use crate::settings::address;
 use crate::transport::{MESSAGE_BYTES_MAX, Transport};
 use crate::wire::Chunk;
 use crate::wire::nimbus_client::NimbusClient;
-use crate::wire::worker_client::WorkerClient;
-use crate::worker::Greeting;
-use crate::{Line, Settings};
 
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(50);
 /// A standby takes over within one session timeout, so this many are enough to wait for a leader.
 const TIMEOUTS_FOR_A_LEADER: u32 = 3;
 /// Once one nimbus has a bundle, the others get this long more.
@@ -36,8 +30,8 @@ const REACH_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A connection to a cluster. Its methods block, and wait for a leader if there is none for a moment.
 pub struct Client {
-    runtime: Runtime,
-    transport: Transport,
+    pub(crate) runtime: Runtime,
+    pub(crate) transport: Transport,
     nimbuses: Vec<String>,
     /// How long it waits for a leader.
     patience: Duration,
@@ -179,6 +173,11 @@ impl Client {
         Ok(if let Answer::Topology(Some(view)) = self.ask(request)? { Some(*view) } else { None })
     }
 
+    /// A topology that is still there.
+    pub fn topology(&self, id: TopologyId) -> anyhow::Result<TopologyView> {
+        self.view(&Request::Describe(id))?.ok_or_else(|| anyhow!("it has been killed"))
+    }
+
     /// The topology called `name`.
     pub fn find(&self, name: &str) -> anyhow::Result<TopologyId> {
         let all = self.list()?.topologies;
@@ -208,64 +207,5 @@ impl Client {
         let (id, bundle) = (fastrand::u64(..), self.runtime.block_on(self.any(REPLICATION_PATIENCE, upload))?);
         self.order(&Request::Submit { id, spec: Box::new(Spec { bundle, architectures, ..spec }), is_active })
             .map(|()| id)
-    }
-
-    /// `serve` is called on a thread of its own with each line that opens, and the name of its node.
-    pub fn attach(&self, topology: TopologyId, serve: impl Fn(Line, &str) + Send + Sync + 'static) -> Attachments<'_> {
-        Attachments { client: self, topology, serve: Arc::new(serve), lines: BTreeMap::new() }
-    }
-}
-
-type Serve = Arc<dyn Fn(Line, &str) + Send + Sync>;
-
-/// Keeps a [`Line`] open to each worker of a topology.
-pub struct Attachments<'a> {
-    client: &'a Client,
-    topology: TopologyId,
-    serve: Serve,
-    lines: BTreeMap<WorkerId, AbortHandle>,
-}
-
-impl Attachments<'_> {
-    /// Opens lines to the workers that `view` has, and cuts all others.
-    pub fn follow(&mut self, view: &TopologyView) {
-        let members = BTreeMap::from_iter(view.workers.iter().map(|worker| (worker.member.id, &worker.member)));
-        self.lines.extract_if(.., |id, _| !members.contains_key(id)).for_each(|(_, line)| line.abort());
-        for (id, member) in members {
-            let keep = || keep_line(self.client.transport.clone(), self.topology, member.clone(), self.serve.clone());
-            self.lines.entry(id).or_insert_with(|| self.client.runtime.spawn(keep()).abort_handle());
-        }
-    }
-}
-
-impl Drop for Attachments<'_> {
-    fn drop(&mut self) {
-        self.lines.values().for_each(AbortHandle::abort);
-    }
-}
-
-async fn keep_line(transport: Transport, topology: TopologyId, member: Member, serve: Serve) {
-    let (mut complaint, mut failing_since) = (Complaint::default(), None);
-    loop {
-        let open = async {
-            let (channel, (line, inlet, written)) =
-                (transport.connect(&address(&member.host, member.port)).await?, Line::new());
-            let greeting = Greeting { topology, to: member.id, ..Greeting::default() };
-            let chunks = WorkerClient::new(channel).attach(greeting.on(written)).await?.into_inner();
-            let (serve, node) = (serve.clone(), member.node.clone());
-            std::thread::Builder::new().name("gale-line".into()).spawn(move || serve(line, &node))?;
-            inlet.feed(chunks).await;
-            anyhow::Ok(())
-        };
-        match open.await {
-            Err(error) if failing_since.get_or_insert_with(Instant::now).elapsed() > transport.timeout => complaint
-                .make(format!(
-                    "{} gets no work, since this machine cannot reach port {} of {}: {error}",
-                    member.node, member.port, member.host
-                )),
-            Err(_) => {}
-            Ok(()) => failing_since = None,
-        }
-        sleep(RETRY_PAUSE).await;
     }
 }

@@ -6,6 +6,7 @@
 //!
 //! Invariant: this crate knows no physics, and no particular component.
 
+mod attachments;
 pub mod bundle;
 mod checkup;
 mod client;
@@ -13,6 +14,7 @@ mod daemon;
 pub mod dev;
 mod line;
 pub mod nimbus;
+mod placement;
 mod poll;
 pub mod protocol;
 mod security;
@@ -27,8 +29,10 @@ mod wire {
     tonic::include_proto!("gale");
 }
 
+pub use attachments::Attachments;
 pub use checkup::{Checkup, Finding, Verdict, examine_cluster};
-pub use client::{Attachments, Client, Refusal};
+pub use client::{Client, Refusal};
 pub use line::Line;
+pub use placement::Placement;
 pub use security::{new_token, redact, redact_values, secrets_in, write_certificates};
-pub use settings::{Placement, Settings, user_name};
+pub use settings::{Settings, user_name};

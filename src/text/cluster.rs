@@ -18,7 +18,7 @@ pub(crate) fn describe(ClusterView { topologies, nodes, .. }: &ClusterView) -> S
         let uptime = humantime::format_duration(Duration::from_secs(*uptime_secs as u64)).to_string();
         vec![
             name.clone(),
-            status.clone(),
+            status.to_string(),
             owner.clone(),
             format!("{id:016x}"),
             count(*tasks as u64),

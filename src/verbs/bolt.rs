@@ -42,7 +42,7 @@ fn job_for(job: &Job, tuple: &[Value]) -> anyhow::Result<Job> {
         }
         _ => bail!("got the tuple {}; send a file's name, and a shard such as \"2/8\" or null", json!(tuple)),
     };
-    if ["-", "/dev/stdin"].contains(&file) {
+    if gale_connectors::is_standard(file) {
         bail!("standard input is Storm's; send a file's name");
     }
     // Files in different folders may have one name.

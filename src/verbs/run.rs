@@ -62,7 +62,7 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
     }
     // A sink on standard output has that to itself.
     let is_piped =
-        topology.components.iter().any(|it| it.kind == Kind::Bolt && (it.args == "-" || it.args["path"] == "-"));
+        topology.components.iter().any(|it| it.kind == Kind::Bolt && gale_connectors::has_standard_stream(it));
     let name = topology.name.clone();
     let (loaded, design) = (Instant::now(), settings.costs.design(topology, registry)?);
     let mut metering = Metering::start(&args.energy, &settings, args.cluster, args.ui);

@@ -34,6 +34,32 @@ fn json_lines_keep_their_values() {
 }
 
 #[test]
+fn a_sink_ends_the_run_when_its_pipe_has_no_reader_any_more() {
+    let folder = Folder::new();
+    folder.write("in.txt", "a line\n".repeat(100_000));
+    for (sink, script) in [("/dev/stdout", "$0 run t.yaml | head -1"), ("p", "mkfifo p; head -1 p & $0 run t.yaml")] {
+        connect(&folder, ("ReadLines", "in.txt"), ("WriteLines", sink));
+        let mut shell = folder.start("sh", &["-c", script, GALE]);
+        shell.wait();
+        assert!(shell.log().contains("Broken pipe") && shell.output() == "a line\n", "{}", shell.log());
+    }
+}
+
+#[test]
+fn files_are_written_even_if_nobody_reads_the_results() {
+    let (folder, (reader, writer)) = (Folder::new(), std::io::pipe().unwrap());
+    drop(reader);
+    folder.write("table.csv", "tasks,rate\n1,5\n2,7\n3,6\n");
+    for arguments in [
+        &["run", "wordcount", "--duration=0.3s", "--record", "profile.json"][..],
+        &["tune", "--replay=table.csv", "--maximize=rate", "--report", "search.html"],
+    ] {
+        assert!(folder.command(GALE, arguments).stdout(writer.try_clone().unwrap()).status().unwrap().success());
+        assert!(folder.path(arguments[4]).exists(), "{arguments:?}");
+    }
+}
+
+#[test]
 fn a_bad_line_is_named() {
     for (text, words) in [
         (&b"{}\n{\"a\": oops}\n"[..], ["in.jsonl:2", "one JSON object on each line"]),

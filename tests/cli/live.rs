@@ -45,6 +45,9 @@ fn a_watched_folder_gives_results_as_files_come_and_everything_at_ctrl_c() {
     folder.write("incoming/old.orc.gz", "");
     folder.write("incoming/bad.csv", "event,px,py,pz,charge,probNNk,probNNpi\n1,900,1,1,1,1,1\n1,oops,1,1,1,1,1\n");
     wait_for(lines, "bad.csv: line 3");
+    let rows = "event,px,py,pz,charge,probNNk,probNNpi\n1,900,1,1,1,1,1\n2,900,1,1,1,1,1\n1,900,1,1,1,1,1\n";
+    folder.write("incoming/cut.csv", rows);
+    wait_for(lines, "cut.csv: row 2: event 1 comes back");
     assert!(folder.path("live.html").exists() && !folder.path("incoming/out.orc").exists());
     signal(&child, "INT");
     let (live, whole) =

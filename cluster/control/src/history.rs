@@ -143,8 +143,7 @@ impl History {
             let (power, TopologyView { id, uptime_secs, metrics, status, .. }) = (Power::of(&view, moment), view);
             let track = self.0.entry(id).or_default();
             (track.power, track.prediction) = (power, prediction);
-            let has_ended = ["FINISHED", "FAILED"].contains(&&status[..])
-                && track.recent.back().map(|last| &last.1) == metrics.as_ref();
+            let has_ended = status.is_over() && track.recent.back().map(|last| &last.1) == metrics.as_ref();
             metrics.filter(|_| !has_ended).into_iter().for_each(|metrics| track.add(uptime_secs, metrics));
         }
     }

@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::SystemTime;
 
 use gale_cluster::protocol::{
-    ClusterView, LOG_BYTES, Logged, Member, NodeInfo, NodeView, Outline, Request, Topic, TopologyId, TopologyView,
-    WorkerView,
+    ClusterView, LOG_BYTES, Logged, Member, NodeInfo, NodeView, Outline, Phase, Request, Topic, TopologyId,
+    TopologyView, WorkerView,
 };
 use gale_engine::{Handle, Knob};
 use gale_hw::{Footprint, Monitor};
@@ -65,7 +65,7 @@ pub struct Local {
 
 struct State {
     outline: Outline,
-    status: &'static str,
+    status: Phase,
     published: BTreeMap<Topic, serde_json::Value>,
     /// The seconds that it has run for, once it has ended.
     ended: Option<f64>,
@@ -82,7 +82,7 @@ impl Local {
         };
         let state = Mutex::new(State {
             outline: Outline { design, ..Outline::of(run.topology(), run.registry()) },
-            status: "ACTIVE",
+            status: Phase::Active,
             published: BTreeMap::new(),
             ended: None,
         });
@@ -110,7 +110,7 @@ impl Local {
     /// Notes that it has ended.
     pub fn finished(&self) {
         let (seconds, state) = (self.run().snapshot().seconds, &mut *self.state.lock());
-        (state.status, state.ended) = ("FINISHED", Some(seconds));
+        (state.status, state.ended) = (Phase::Finished, Some(seconds));
     }
 
     /// One that is refused in part is undone.
@@ -177,7 +177,7 @@ impl Control for Local {
         Ok(TopologyView {
             name: run.topology().name.clone(),
             id,
-            status: state.status.to_owned(),
+            status: state.status,
             reason: None,
             failure: None,
             owner: gale_cluster::user_name(),
@@ -202,9 +202,9 @@ impl Control for Local {
             return refuse("it has ended, or is ending");
         }
         let status = match request {
-            Request::SetActive(_, true) => (self.run().activate(), "ACTIVE").1,
-            Request::SetActive(_, false) => (self.run().deactivate(), "INACTIVE").1,
-            Request::Kill { .. } => (self.is_killed.store(true, SeqCst), "KILLED").1,
+            Request::SetActive(_, true) => (self.run().activate(), Phase::Active).1,
+            Request::SetActive(_, false) => (self.run().deactivate(), Phase::Inactive).1,
+            Request::Kill { .. } => (self.is_killed.store(true, SeqCst), Phase::Killed).1,
             Request::Set(_, knob) => return self.set(knob),
             Request::Renew(_, tasks, how) => {
                 tasks.into_iter().for_each(|task| self.run().renew(task, how));

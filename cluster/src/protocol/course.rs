@@ -8,7 +8,8 @@ use gale_engine::remote::WorkerId;
 use gale_engine::{Drain, Error, Renewal, Snapshot, TaskId};
 
 use super::{
-    Deployment, Logged, Pulse, Record, Signals, Status, Topic, TopologyId, TopologyView, WorkerReport, WorkerView,
+    Deployment, Logged, Phase, Pulse, Record, Signals, Status, Topic, TopologyId, TopologyView, WorkerReport,
+    WorkerView,
 };
 
 /// Trees that are still pending this long after all has come to rest are held by a bolt, and not worth waiting for.
@@ -297,21 +298,21 @@ impl Course {
         });
         let failure = if let Status::Failed(error) = status { Some(error.clone()) } else { None };
         let status = match status {
-            Status::Killed(_) => "KILLED",
-            Status::Finished => "FINISHED",
-            Status::Failed(_) => "FAILED",
-            _ if self.record.is_stranded => "WAITING",
-            _ if !self.record.has_started => "STARTING",
-            _ if self.record.moves_within.is_some() || !deployment.is_settled() => "REBALANCING",
-            Status::Active => "ACTIVE",
-            Status::Inactive => "INACTIVE",
-            Status::Finishing => "FINISHING",
+            Status::Killed(_) => Phase::Killed,
+            Status::Finished => Phase::Finished,
+            Status::Failed(_) => Phase::Failed,
+            _ if self.record.is_stranded => Phase::Waiting,
+            _ if !self.record.has_started => Phase::Starting,
+            _ if self.record.moves_within.is_some() || !deployment.is_settled() => Phase::Rebalancing,
+            Status::Active => Phase::Active,
+            Status::Inactive => Phase::Inactive,
+            Status::Finishing => Phase::Finishing,
         };
         let trouble = || self.reports.values().find_map(trouble);
         TopologyView {
             name: spec.name.clone(),
             id,
-            status: status.to_owned(),
+            status,
             reason: failure.as_ref().map(Error::to_string).or(self.obstacle.clone()).or_else(trouble),
             failure,
             owner: spec.owner.clone(),

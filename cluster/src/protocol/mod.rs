@@ -17,4 +17,4 @@ pub use self::messages::{
     Answer, LOG_BYTES, Logged, NodeInfo, NodeReport, Order, Orders, Pulse, Question, Request, Signals, WorkerReport,
 };
 pub use self::record::{Deployment, Member, Outline, Record, Shape, Spec, Status, TopologyId};
-pub use self::views::{ClusterView, NimbusView, NodeView, Topic, TopologyView, WorkerView};
+pub use self::views::{ClusterView, NimbusView, NodeView, Phase, Topic, TopologyView, WorkerView};

@@ -54,6 +54,44 @@ pub struct NodeView {
     pub vitals: Vitals,
 }
 
+/// A topology's status as users see it. The first four are Storm's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Phase {
+    /// Its spouts are asked for tuples.
+    #[default]
+    Active,
+    /// They are not.
+    Inactive,
+    /// Its tasks are on the move.
+    Rebalancing,
+    /// It is removed once it has drained.
+    Killed,
+    /// The cluster has no room for it.
+    Waiting,
+    /// Its workers are not all up yet.
+    Starting,
+    /// Its streams have been ended, and are draining.
+    Finishing,
+    /// They have drained.
+    Finished,
+    /// A component has stopped it.
+    Failed,
+}
+
+impl Phase {
+    /// Whether it will never run again.
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Finished | Self::Failed)
+    }
+}
+
+impl std::fmt::Display for Phase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// One topology at one moment.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TopologyView {
@@ -62,8 +100,8 @@ pub struct TopologyView {
     /// It differs for each submission.
     #[serde(with = "hexadecimal")]
     pub id: TopologyId,
-    /// Storm's ACTIVE, INACTIVE, REBALANCING or KILLED, or else WAITING, STARTING, FINISHING, FINISHED or FAILED.
-    pub status: String,
+    /// What it is doing.
+    pub status: Phase,
     /// Why it waits, or has failed.
     pub reason: Option<String>,
     /// Set if it has failed.

@@ -9,7 +9,7 @@ use super::{Moment, Nodes};
 use crate::{Tally, Vitals};
 
 /// The scope of a power model.
-pub const ESTIMATE: &str = "estimate";
+pub(crate) const ESTIMATE: &str = "estimate";
 
 /// Some meters that can be added.
 #[derive(Debug, Clone, Serialize)]

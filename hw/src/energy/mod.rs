@@ -8,7 +8,8 @@ mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::coverage::{Coverage, ESTIMATE};
+pub use self::coverage::Coverage;
+pub(crate) use self::coverage::ESTIMATE;
 pub use self::figures::{Energy, Figures};
 pub use self::recorder::{Mark, Recorder};
 pub use self::repeat::{Repeats, Series};

@@ -1,7 +1,6 @@
 //! `gale dev-cluster`: ZooKeeper, a nimbus, a dashboard and some supervisors on loopback.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use gale_cluster::dev::Cluster;
 use gale_flux::Conf;
@@ -29,9 +28,7 @@ pub(crate) fn run(args: &Args, conf: Conf) -> anyhow::Result<()> {
     let advice = format!(
         "A cluster of {nodes} is ready, until Ctrl-C. In another terminal:\n\n  export GALE_CONFIG={config}\n  gale submit wordcount\n\n{dashboard}"
     );
-    terminal::print(&(), false, |()| advice)?;
-    while !is_interrupted() {
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    terminal::say(&advice)?;
+    terminal::wait_until(is_interrupted);
     Ok(())
 }

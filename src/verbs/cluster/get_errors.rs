@@ -2,7 +2,6 @@
 
 use std::time::{Duration, SystemTime};
 
-use anyhow::Context;
 use gale_cluster::Client;
 use gale_cluster::protocol::{Logged, Request};
 
@@ -19,7 +18,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, client: &Client) -> anyhow::Result<()> {
-    let view = client.view(&Request::Describe(client.find(&args.topology.name)?))?.context("it has been killed")?;
+    let view = client.topology(client.find(&args.topology.name)?)?;
     terminal::print(&view, args.json, |view| {
         let time = |millis| {
             humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_millis(millis)).to_string()

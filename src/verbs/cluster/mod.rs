@@ -112,7 +112,7 @@ impl Verb {
                     "Copy {} to every machine, keeping its permissions, and set gale.tls.dir and gale.bind.address there.",
                     folder.display()
                 );
-                terminal::print(&(), false, |()| advice)
+                terminal::say(&advice)
             }
             Self::Worker { .. } => {
                 gale_cluster::worker::run(|manifest, resources, node| shipping::unpack(manifest, resources, node, own))

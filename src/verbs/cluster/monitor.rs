@@ -1,10 +1,8 @@
 //! `gale monitor`: a topology's rates, as it runs.
 
-use std::time::Duration;
+use std::time::Instant;
 
-use anyhow::Context;
 use gale_cluster::Client;
-use gale_cluster::protocol::Request;
 use gale_engine::{Snapshot, suggestion};
 
 use super::steer::Name;
@@ -33,8 +31,9 @@ pub(crate) fn run(args: &Args, client: &Client) -> anyhow::Result<()> {
     args.stream
         .iter()
         .for_each(|_| tracing::warn!("--stream has no effect: counts are of all of a component's streams"));
-    loop {
-        let mut view = client.view(&Request::Describe(id))?.context("it has been killed")?;
+    let is_interrupted = terminal::interruption()?;
+    while !is_interrupted() {
+        let mut view = client.topology(id)?;
         if let Some((wanted, metrics)) = args.component.as_ref().zip(view.metrics.as_mut()) {
             let hint = suggestion(wanted, metrics.components.iter().map(|component| &component.id));
             metrics.components.retain(|component| component.id == *wanted);
@@ -44,10 +43,12 @@ pub(crate) fn run(args: &Args, client: &Client) -> anyhow::Result<()> {
             let rates = view.metrics.as_ref().map(|now| text::metrics::rates(now, last.as_ref()));
             format!("{}\n{}", text::cluster::one_line(view), rates.unwrap_or_default())
         })?;
-        if args.json || ["FINISHED", "FAILED"].contains(&&view.status[..]) {
+        if args.json || view.status.is_over() {
             return Ok(());
         }
         last = view.metrics;
-        std::thread::sleep(Duration::from_secs(args.interval));
+        let since = Instant::now();
+        terminal::wait_until(|| is_interrupted() || since.elapsed().as_secs() >= args.interval);
     }
+    Ok(())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use gale_cluster::Client;
-use gale_cluster::protocol::{Request, TopologyId, TopologyView};
+use gale_cluster::protocol::{Phase, Request, TopologyId, TopologyView};
 
 use crate::attached::Follower;
 use crate::{terminal, text};
@@ -47,11 +47,11 @@ pub(crate) struct DrainArgs {
 }
 
 fn say(line: String) -> anyhow::Result<()> {
-    terminal::print(&(), false, |()| text::printable(&line))
+    terminal::say(&text::printable(&line))
 }
 
 fn show_when_settled(client: &Client, id: TopologyId) -> anyhow::Result<()> {
-    match Follower::new(client, id, false).until(|view| view.status != "REBALANCING")? {
+    match Follower::new(client, id, false).until(|view| view.status != Phase::Rebalancing)? {
         Some(view) => say(text::cluster::one_line(&view)),
         None => bail!("it has been killed"),
     }

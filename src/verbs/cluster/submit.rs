@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use gale_cluster::Client;
-use gale_cluster::protocol::{TopologyId, TopologyView};
+use gale_cluster::protocol::{Phase, TopologyId, TopologyView};
 use gale_engine::Registry;
 use gale_flux::{Built, Conf};
 
@@ -63,7 +63,8 @@ pub(crate) fn run(args: Args, conf: Conf, own: Registry) -> anyhow::Result<()> {
     topology.name = args.name.unwrap_or(topology.name.clone());
     topology.validate()?;
     let (client, id) = leave_running(loaded, programs, gale_cluster::user_name(), !args.inactive)?;
-    let has_outcome = |view: &TopologyView| view.status != "STARTING" || view.reason.is_some() || view.errors.len() > 8;
+    let has_outcome =
+        |view: &TopologyView| view.status != Phase::Starting || view.reason.is_some() || view.errors.len() > 8;
     match Follower::new(&client, id, false).until(has_outcome)? {
         None => bail!("it has been killed"),
         Some(TopologyView { failure: Some(failure), .. }) => bail!("{failure}"),

@@ -1,7 +1,6 @@
 //! `gale ui`: the dashboard, Storm's REST API and Prometheus's endpoint for a cluster.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use gale_cluster::Client;
 use gale_control::http::Server;
@@ -14,9 +13,7 @@ pub(crate) fn run(settings: &Settings) -> anyhow::Result<()> {
     let server = Server::bind(settings.control.clone(), false)?;
     let link = server.link()?;
     server.start(Arc::new(client), settings.shown())?;
-    terminal::print(&(), false, |()| format!("The dashboard is at {link}"))?;
-    while !is_interrupted() {
-        std::thread::sleep(Duration::from_millis(200));
-    }
+    terminal::say(&format!("The dashboard is at {link}"))?;
+    terminal::wait_until(is_interrupted);
     Ok(())
 }

@@ -1,10 +1,6 @@
 //! `gale watch`: keeps a submitted topology tuned, or forecasts its failures.
 
-use std::time::Duration;
-
-use anyhow::Context;
 use gale_cluster::Client;
-use gale_cluster::protocol::Request;
 
 use super::steer::Name;
 use crate::oversight::{CareArgs, Oversight};
@@ -26,13 +22,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, settings: &Settings) -> anyhow::Result<()> {
     let (client, is_interrupted) = (Client::new(&settings.cluster)?, terminal::interruption()?);
-    let view = client.view(&Request::Describe(client.find(&args.topology.name)?))?.context("it has been killed")?;
+    let view = client.topology(client.find(&args.topology.name)?)?;
     let duties = args.care.duties(settings, &view.name, || view.outline.clone().unwrap_or_default())?;
     let mut oversight = Oversight::open(false, duties, settings, true, None, &[])?;
     oversight.follow(view.id);
     eprintln!("Watching {} until it ends, or Ctrl-C.", view.name);
-    while !(is_interrupted() || oversight.is_done()) {
-        std::thread::sleep(Duration::from_millis(100));
-    }
+    terminal::wait_until(|| is_interrupted() || oversight.is_done());
     terminal::say(&render(&serde_json::json!({}), oversight.annexes(), args.json, |_| String::new())?)
 }

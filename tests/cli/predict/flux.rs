@@ -42,6 +42,9 @@ fn annotations_give_the_figures_and_the_bottleneck() {
     assert_eq!(prediction["bottleneck"]["component"], COUNT);
     let slower = folder.json(&predict(&["--flow", "--set=split.cpu_ms=20", "--parallelism=split=3", "--set=rate=900"]));
     is_near(&slower["rate"], 150.0, 1e-9);
+    folder.write("t.yaml", TOPOLOGY.replace("id: split,", "id: split, parallelism: 8,"));
+    let capped = ["--flow", "--set=split.cpu_ms=20", "--set=rate=900", "-ctopology.max.task.parallelism=2"];
+    is_near(&folder.json(&predict(&capped))["rate"], 100.0, 1e-9);
     folder.refuses(&predict(&["--set=splt.cpu_ms=1"]), 2, &["no component \"splt\"", "split"]);
     folder.refuses(&predict(&["--set=split.cpu=1"]), 2, &["split.cpu", "cpu_ms"]);
     folder.refuses(&predict(&["--set=split.cpu_ms=-1"]), 2, &["split.cpu_ms", "from 0"]);

@@ -6,8 +6,15 @@ use gale_engine::{Component, ComponentError, Context};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-/// As a path, this is standard input or output.
-pub(crate) const STANDARD: &str = "-";
+/// Whether it names standard input or output.
+pub fn is_standard(path: impl AsRef<Path>) -> bool {
+    ["-", "/dev/stdin", "/dev/stdout"].iter().any(|name| path.as_ref() == Path::new(name))
+}
+
+/// The file that a source or a sink names.
+pub(crate) fn path(component: &Component) -> Option<&str> {
+    component.args.as_str().or(component.args["path"].as_str())
+}
 
 /// A lone text is the `path`.
 pub(crate) fn parse<T: DeserializeOwned>(component: &Component) -> Result<T, String> {
@@ -25,7 +32,7 @@ pub(crate) fn of<T: DeserializeOwned>(context: &Context) -> gale_engine::Result<
 
 /// The files that a name or a glob stands for.
 pub(crate) fn files(path: &str) -> Result<Vec<PathBuf>, String> {
-    if path == STANDARD || Path::new(path).exists() {
+    if is_standard(path) || Path::new(path).exists() {
         return Ok(vec![path.into()]);
     }
     let found = glob::glob(path).map_err(|error| format!("{path}: {error}"))?.collect::<Result<Vec<_>, _>>();

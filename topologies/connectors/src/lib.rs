@@ -10,6 +10,8 @@ mod write_table;
 
 use gale_engine::{Component, Registry};
 
+pub use self::arguments::is_standard;
+
 /// Adds them to `registry`.
 pub fn register(registry: &mut Registry) {
     for class in [read_lines::LINES, read_lines::JSON_LINES] {
@@ -23,9 +25,14 @@ pub fn register(registry: &mut Registry) {
     kafka::register(registry);
 }
 
+/// Whether its file is standard input or output.
+pub fn has_standard_stream(component: &Component) -> bool {
+    arguments::path(component).is_some_and(is_standard)
+}
+
 /// Refuses one that would lose tuples in silence if it ran in a worker.
 pub fn check_for_cluster(component: &Component) -> Result<(), &'static str> {
-    let is_standard = component.args == arguments::STANDARD || component.args["path"] == arguments::STANDARD;
+    let is_standard = has_standard_stream(component);
     match &component.class[..] {
         "WriteTable" => Err(
             "its file appears only at the end, so a crash would lose rows that it has acked; on a cluster, use WriteJsonLines",
@@ -39,15 +46,12 @@ pub fn check_for_cluster(component: &Component) -> Result<(), &'static str> {
 
 /// Whether an input is gone once it has been read, as standard input or a pipe is.
 pub fn is_stream(path: &std::path::Path) -> bool {
-    path == arguments::STANDARD || std::fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir())
+    is_standard(path) || std::fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir())
 }
 
 /// Whether it writes tuples anywhere. Refuses one whose input would be gone after a trial run.
 pub fn check_for_trials(component: &Component) -> Result<bool, &'static str> {
-    let reads_stream = [&component.args, &component.args["path"]]
-        .into_iter()
-        .filter_map(|path| path.as_str())
-        .any(|path| is_stream(path.as_ref()));
+    let reads_stream = arguments::path(component).is_some_and(|path| is_stream(path.as_ref()));
     match &component.class[..] {
         "WriteTable" | write_lines::LINES | write_lines::JSON_LINES | kafka::BOLT => Ok(true),
         kafka::SPOUT => {

@@ -12,7 +12,7 @@ use gale_engine::{Component, ComponentError, Context, Failure, MessageId, Next, 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::arguments::{self, STANDARD};
+use crate::arguments::{self, is_standard};
 use crate::replays::{ATTEMPTS_MAX, Replays};
 
 pub(crate) const LINES: &str = "ReadLines";
@@ -86,7 +86,7 @@ impl Reader {
     }
 
     fn read(&self, path: &Path) -> Result<bool> {
-        let (file, source): (Arc<Path>, Box<dyn Read>) = match path == STANDARD {
+        let (file, source): (Arc<Path>, Box<dyn Read>) = match is_standard(path) {
             true => (Path::new("standard input").into(), Box::new(io::stdin())),
             false => (path.into(), Box::new(File::open(path).map_err(|error| arguments::in_file(path, error))?)),
         };

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use gale_engine::{BatchBolt, Component, Context, Input, Output, Result, ValueRef};
 use serde::Deserialize;
 
-use crate::arguments::{self, STANDARD, in_file};
+use crate::arguments::{self, in_file, is_standard};
 
 pub(crate) const LINES: &str = "WriteLines";
 pub(crate) const JSON_LINES: &str = "WriteJsonLines";
@@ -47,15 +47,15 @@ impl WriteLines {
     pub fn new(context: &Context) -> Result<Self> {
         let Args { path } = arguments::of(context)?;
         let open = || {
-            let (mut file, mut last) = (File::options().read(true).append(true).create(true).open(&path)?, [b'\n']);
+            // If it could read a pipe too, it would never learn that the other reader has left.
+            let (mut file, mut last) = (File::options().append(true).create(true).open(&path)?, [b'\n']);
             // A crash may have cut the last line short, and the next must not be joined to it.
             if let (Some(end), 0) = (file.metadata()?.len().checked_sub(1), context.task_index()) {
-                file.read_exact_at(&mut last, end)?;
+                File::open(&path)?.read_exact_at(&mut last, end)?;
             }
             file.write_all(if last == [b'\n'] { b"" } else { b"\n" }).map(|()| file)
         };
-        let file =
-            (path.as_os_str() != STANDARD).then(open).transpose().map_err(|error: io::Error| in_file(&path, error))?;
+        let file = (!is_standard(&path)).then(open).transpose().map_err(|error: io::Error| in_file(&path, error))?;
         let fields = (context.component().class == JSON_LINES).then(|| input_fields(context));
         Ok(Self { path, file, fields, text: Vec::new() })
     }

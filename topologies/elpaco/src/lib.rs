@@ -22,7 +22,7 @@ mod wiring;
 pub use error::Error;
 pub use input::{ColumnMapping, Inspection, RowsAre, inspect};
 pub use job::{Job, Limits, Merge, PreparedJob, Progress, Shard};
-pub use output::{CANDIDATES_NOTE, Destination, OutputFile, SELECTION_NOTE, SUMMARY_NOTE};
+pub use output::{Destination, OutputFile, SUMMARY_NOTE};
 pub use spec::{EventLayout, InputSpec, READY_SELECTIONS, SelectionSpec, Selections};
 pub use spread::{Branch, Dealer, Share};
 pub use summary::{CutFlowLine, SelectionSummary, Splits, Summary, TruthSummary};

@@ -11,6 +11,9 @@ use crate::java::Translator;
 use crate::object::{Object, Objects};
 use crate::{Built, Error, Flux, Options, Surroundings, elpaco};
 
+/// Storm's classes for a shuffle.
+pub(crate) const SHUFFLES: [&str; 2] = ["ShuffleGrouping", "LoadAwareShuffleGrouping"];
+
 impl Flux {
     /// Makes its topology, and checks all that can be checked without running it.
     pub fn build(&self, surroundings: Surroundings) -> Result<Built, Error> {
@@ -158,7 +161,7 @@ fn resolve(grouping: &GroupingDef, Translator { objects, registry, .. }: &Transl
             (Some("PartialKeyGrouping"), fields) => {
                 Grouping::PartialKey(Vec::deserialize(fields).map_err(|error| format!("its fields: {error}"))?)
             }
-            (Some("ShuffleGrouping" | "LoadAwareShuffleGrouping"), _) => Grouping::Shuffle,
+            (Some(class), _) if SHUFFLES.contains(&class) => Grouping::Shuffle,
             _ => {
                 return Err(
                     custom.cannot_run("use a DIRECT grouping and choose the task when you emit, or port it to Rust")

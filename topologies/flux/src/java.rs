@@ -75,12 +75,7 @@ impl Translator<'_> {
         self.construct(object, &mut draft)?.iter().try_for_each(|method| self.call(method, &mut draft))?;
         let Draft { component, shell, conf, streams, window, event_time } = draft;
         let own = Own::deserialize(&conf).map_err(|error| format!("its config: {error}"))?;
-        let tasks =
-            object.num_tasks.and_then(|tasks| usize::try_from(tasks).ok()).filter(|&tasks| tasks > 0).or(own.tasks);
-        let most = own.tasks_max.or(self.tasks_max).unwrap_or(usize::MAX);
-        (component.tasks, component.parallelism_max) =
-            (tasks.map(|tasks| tasks.min(most)), own.tasks_max.or(self.tasks_max));
-        component.parallelism = object.parallelism.map_or(1, usize::from).min(component.tasks.unwrap_or(most));
+        object.size(component, own.tasks, own.tasks_max.or(self.tasks_max));
         (component.tick_secs, component.max_pending) = (own.tick_secs, own.max_pending);
         let memory =
             [object.on_heap_memory_load, object.off_heap_memory_load].into_iter().flatten().reduce(|on, off| on + off);

@@ -47,6 +47,14 @@ pub(crate) struct Method {
 }
 
 impl Object {
+    /// Gives its component its executors and its tasks, of which its settings may have a number and a limit.
+    pub fn size(&self, component: &mut gale_engine::Component, tasks: Option<usize>, tasks_max: Option<usize>) {
+        let own = self.num_tasks.and_then(|tasks| usize::try_from(tasks).ok()).filter(|&tasks| tasks > 0);
+        let most = tasks_max.unwrap_or(usize::MAX);
+        (component.tasks, component.parallelism_max) = (own.or(tasks).map(|tasks| tasks.min(most)), tasks_max);
+        component.parallelism = self.parallelism.map_or(1, usize::from).min(component.tasks.unwrap_or(most));
+    }
+
     /// Those of its constructor, or of its factory method.
     pub fn arguments(&self) -> &[Value] {
         self.factory_args.as_ref().or(self.constructor_args.as_ref()).map_or(&[], Vec::as_slice)

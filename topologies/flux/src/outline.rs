@@ -8,7 +8,7 @@ use crate::{Error, Flux};
 impl Flux {
     /// Its components, their parallelism and their groupings, for a topology that need not be able to run here. There
     /// is none if it has a selection, which brings components of its own.
-    pub fn outline(&self, config: Config) -> Result<Option<Topology>, Error> {
+    pub fn outline(&self, config: Config, tasks_max: Option<usize>) -> Result<Option<Topology>, Error> {
         if self.spouts.iter().any(|spout| spout.it.class_name == crate::elpaco::SPOUT) {
             return Ok(None);
         }
@@ -26,8 +26,9 @@ impl Flux {
             *kind == Kind::Spout || self.streams.iter().any(|stream| stream.it.to == object.id)
         }) {
             let class = if crate::java::is_shell(object) { gale_multilang::SHELL_BOLT } else { &object.class_name };
-            let component = topology.bolt(&object.id, class).parallelism(object.parallelism.map_or(1, usize::from));
+            let component = topology.bolt(&object.id, class);
             component.kind = kind;
+            object.size(component, None, tasks_max);
         }
         for stream @ Placed { it: StreamDef { from, to, grouping, .. }, .. } in &self.streams {
             let ids = Vec::from_iter(topology.components.iter().map(|component| &component.id));
@@ -37,8 +38,7 @@ impl Flux {
                     suggestion(unknown, ids)
                 )));
             }
-            let is_partial =
-                grouping.custom_class.as_ref().and_then(|class| class.storm_class()) == Some("PartialKeyGrouping");
+            let custom = grouping.custom_class.as_ref().and_then(|class| class.storm_class()).unwrap_or_default();
             let (name, fields) =
                 (grouping.stream_id.as_deref().unwrap_or(DEFAULT_STREAM), grouping.args.clone().unwrap_or_default());
             let grouping = match grouping.r#type {
@@ -47,7 +47,8 @@ impl Flux {
                 GroupingType::Fields => Grouping::Fields(fields),
                 GroupingType::All => Grouping::All,
                 GroupingType::Global => Grouping::Global,
-                GroupingType::Custom if is_partial => Grouping::PartialKey(fields),
+                GroupingType::Custom if custom == "PartialKeyGrouping" => Grouping::PartialKey(fields),
+                GroupingType::Custom if crate::build::SHUFFLES.contains(&custom) => Grouping::Shuffle,
                 GroupingType::None | GroupingType::Direct | GroupingType::Custom => Grouping::None,
             };
             topology.component_mut(to).map_err(|error| stream.error(error))?.input_stream(from, name, grouping);

@@ -19,7 +19,7 @@ pub struct Substitutions {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    let read = |file: File| io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file.take(FILE_BYTES_MAX + 1)));
+    let read = |file: File| io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file).take(FILE_BYTES_MAX + 1));
     match File::open(path).and_then(read) {
         Ok(text) if text.len() as u64 <= FILE_BYTES_MAX => Ok(text),
         Ok(_) => Err(Error(format!(

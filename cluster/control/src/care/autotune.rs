@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gale_cluster::protocol::{Outline, Request, Shape, TopologyView};
+use gale_cluster::protocol::{Outline, Phase, Request, Shape, TopologyView};
 use gale_engine::ComponentMetrics;
 use gale_scheduler::tuner::{Glance, Governor, Motive};
 use serde::Serialize;
@@ -72,8 +72,8 @@ impl Autotuner {
     }
 
     fn glance(&mut self, view: &TopologyView) -> Option<Glance> {
-        self.last.take_if(|_| view.status != "ACTIVE");
-        let (now, outline) = (Look::of(view).filter(|_| view.status == "ACTIVE")?, view.outline.as_ref()?);
+        self.last.take_if(|_| view.status != Phase::Active);
+        let (now, outline) = (Look::of(view).filter(|_| view.status == Phase::Active)?, view.outline.as_ref()?);
         let (before, mut window) = (self.last.get_or_insert_with(|| now.clone()), Window::default());
         let seconds = Some(now.metrics.seconds - before.metrics.seconds)
             .filter(|seconds| !(0.0..WINDOW_SECS).contains(seconds))?;

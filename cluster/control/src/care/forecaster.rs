@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use gale_cluster::protocol::{Outline, TopologyView, WorkerView};
+use gale_cluster::protocol::{Outline, Phase, TopologyView, WorkerView};
 use gale_engine::ComponentMetrics;
 use gale_hw::energy::Moment;
 use gale_scheduler::Condition;
@@ -204,7 +204,7 @@ impl Forecaster {
         troubles.extend(self.observe(&format!("{WORKER}{place}"), view.uptime_secs, &host).map(|cause| (cause, None)));
         seat.is_uneasy |= self.subject(WORKER, place).predictor.is_uneasy();
         let restartable = [&self.settings.restartable[..], &self.settings.stateless].concat();
-        for (cause, component) in troubles.iter().filter(|_| view.status == "ACTIVE") {
+        for (cause, component) in troubles.iter().filter(|_| view.status == Phase::Active) {
             let (component, cause) = (component.as_ref().map(|(shape, crew)| (*shape, crew)), *cause);
             let name = format!("{}{place}", component.map_or(WORKER, |(shape, _)| &shape.id));
             self.act(control, name, &Case { view, outline, restartable: &restartable, worker, component, cause });

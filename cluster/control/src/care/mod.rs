@@ -60,7 +60,7 @@ impl Duties {
             INTERVAL
         }) {
             let view = match whole_view(|| control.describe(id, false), last_seconds) {
-                Ok(view) if !["FINISHED", "FAILED"].contains(&&view.status[..]) => view,
+                Ok(view) if !view.status.is_over() => view,
                 Err(Error::Unavailable(_)) => continue,
                 _ => break,
             };

@@ -1,5 +1,6 @@
 //! Storm's REST API, Prometheus's endpoint, and the dashboard.
 
+mod activity;
 mod dashboard;
 mod guard;
 mod prometheus;

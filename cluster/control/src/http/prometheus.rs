@@ -106,7 +106,7 @@ impl Page {
 
     fn topology(&mut self, view: &TopologyView, totals: &[Counts]) {
         let own = ("topology", &view.name[..]);
-        self.add("topology_status", "1 for the status that it has.", &[own, ("status", &view.status)], 1.0);
+        self.add("topology_status", "1 for the status that it has.", &[own, ("status", &view.status.to_string())], 1.0);
         self.add("topology_uptime_seconds", "Time since it was submitted.", &[own], view.uptime_secs);
         self.add(
             "topology_workers",

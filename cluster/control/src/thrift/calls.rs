@@ -115,13 +115,7 @@ fn is_allowed(name: &str) -> bool {
 
 fn submit(server: &Server, arguments: &Value, user: &str) -> Result<(), Exception> {
     let name = arguments[1].text();
-    if server
-        .control
-        .list()?
-        .topologies
-        .iter()
-        .any(|topology| topology.name == name && !["FINISHED", "FAILED"].contains(&&topology.status[..]))
-    {
+    if server.control.list()?.topologies.iter().any(|topology| topology.name == name && !topology.status.is_over()) {
         return Err(Exception(Throws::AlreadyAlive, format!("{name} is running already; kill it first")));
     }
     let submit = || {

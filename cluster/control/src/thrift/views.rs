@@ -59,7 +59,7 @@ pub(super) fn summary(view: &TopologyView) -> Value {
             (4, int(view.executors)),
             (5, int(view.workers.len())),
             (6, seconds(view.uptime_secs)),
-            (7, text(&view.status)),
+            (7, text(&view.status.to_string())),
         ],
     )
 }
@@ -135,7 +135,7 @@ pub(super) fn info(view: &TopologyView) -> Value {
         [
             (3, seconds(view.uptime_secs)),
             (4, structs(executors)),
-            (5, text(&view.status)),
+            (5, text(&view.status.to_string())),
             (6, by_name(TType::List, errors)),
         ],
     )

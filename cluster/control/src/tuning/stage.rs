@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use gale_cluster::Client;
-use gale_cluster::protocol::{Request, TopologyId};
+use gale_cluster::protocol::{Phase, Request, TopologyId};
 use gale_engine::{Knob, Registry, Run, Topology};
 use gale_hw::Footprint;
 
@@ -122,10 +122,12 @@ impl Stage for There {
         loop {
             std::thread::sleep(POLL);
             let view = whole_view(ask, last.metrics.seconds).map_err(|error| anyhow::anyhow!("{error}"))?;
-            match (&view.status[..], Look::of(&view)) {
-                ("FINISHED", Some(look)) => return Ok((look, true)),
-                ("ACTIVE", Some(look)) if look.metrics.seconds != last.metrics.seconds => return Ok((look, false)),
-                (status, _) if ["FAILED", "WAITING"].contains(&status) || since.elapsed() > PATIENCE => {
+            match (view.status, Look::of(&view)) {
+                (Phase::Finished, Some(look)) => return Ok((look, true)),
+                (Phase::Active, Some(look)) if look.metrics.seconds != last.metrics.seconds => {
+                    return Ok((look, false));
+                }
+                (status, _) if [Phase::Failed, Phase::Waiting].contains(&status) || since.elapsed() > PATIENCE => {
                     bail!("{}", view.reason.unwrap_or_else(|| format!("it is {status}")))
                 }
                 _ => {}

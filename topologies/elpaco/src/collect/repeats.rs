@@ -42,7 +42,7 @@ impl<'a> RepeatCheck<'a> {
         if let Origin::Stream(_) = split.file.origin {
             let (_, keys) =
                 self.streamed.get_or_insert_with(|| (split.file.path.clone(), Sorter::new(self.store, KEY_WORDS)));
-            return if split.rows.start == 0 { add_keys(&split.file, keys, watch) } else { Ok(()) };
+            return if split.rows.start == 0 { add_keys(&split.file, keys, watch).map(drop) } else { Ok(()) };
         }
         self.current.get_or_insert_with(|| (split.file.clone(), split.rows.start == 0));
         if let Some((first, last)) = order.first_and_last {
@@ -63,6 +63,15 @@ impl<'a> RepeatCheck<'a> {
         let mut keys = Sorter::new(self.store, KEY_WORDS);
         add_keys(&file, &mut keys, watch)?;
         find_repeat(&file.path, keys, WAYS_OUT, watch)
+    }
+
+    /// Makes all the checks of [`RepeatCheck::add`] on a whole file, before any of it is taken.
+    pub fn vet(&mut self, file: &InputFile, watch: Watch) -> Result {
+        let mut keys = Sorter::new(self.store, KEY_WORDS);
+        let span = add_keys(file, &mut keys, watch)?;
+        find_repeat(&file.path, keys, WAYS_OUT, watch)?;
+        let file = Arc::new(InputFile { kept: None, ..file.clone() });
+        span.map_or(Ok(()), |span| self.compare_with_earlier_files(&file, span))
     }
 
     /// The best of an event's candidates is chosen among adjacent rows, so a tuple must have all of them together.
@@ -106,19 +115,20 @@ impl<'a> RepeatCheck<'a> {
     }
 }
 
-/// Reads a file's keys again.
-fn add_keys(file: &InputFile, sorter: &mut Sorter, watch: Watch) -> Result {
+/// Reads a file's keys again. Returns the first and the last.
+fn add_keys(file: &InputFile, sorter: &mut Sorter, watch: Watch) -> Result<Option<(Key, Key)>> {
     let unreadable = |error: ReadError| Error::in_file(&file.path, error);
     let mut keys = file.open().and_then(|table| KeyReader::of_table(table, &file.mapping)).map_err(unreadable)?;
-    let mut row = file.origin.row(0) as i64;
+    let (mut row, mut span) = (file.origin.row(0) as i64, None);
     while let Some(stretch) = keys.next().map_err(unreadable)? {
         sorter.extend(&[stretch.key.run, stretch.key.event, row, 0], watch)?;
         row += stretch.rows as i64;
+        span = Some((span.map_or(stretch.key, |(first, _)| first), stretch.key));
         if keys.stretches.len() <= 1 {
             watch()?;
         }
     }
-    Ok(())
+    Ok(span)
 }
 
 fn find_repeat(path: &Path, mut sorter: Sorter, ways_out: &str, watch: Watch) -> Result {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gale_formats::{ArrowStream, ReadError, Table};
 
-use super::watch::Watcher;
+use super::watch::{Vet, Watcher};
 use super::{KeyReader, Mapping, Origin, RowsAre, Surveyed, Surveyor};
 use crate::error::Result;
 use crate::{Error, EventLayout};
@@ -42,9 +42,9 @@ impl Feed {
     }
 
     /// What has come within `patience`. Once `is_stopping`, that is only what was there before.
-    pub fn poll(&mut self, patience: Duration, is_stopping: bool) -> Result<Arrival> {
+    pub fn poll(&mut self, patience: Duration, is_stopping: bool, vet: Vet) -> Result<Arrival> {
         match self {
-            Self::Folders(watcher) => watcher.poll(patience, is_stopping),
+            Self::Folders(watcher) => watcher.poll(patience, is_stopping, vet),
             Self::Stream(_) if is_stopping => Ok(Arrival::End),
             Self::Stream(receiver) => match receiver.recv_timeout(patience) {
                 Ok(surveyed) => Ok(Arrival::Tables(vec![surveyed?])),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use gale_formats::Format;
 
 use super::discover::{Found, files_now};
-use super::{Arrival, Surveyed, Surveyor};
+use super::{Arrival, InputFile, Surveyed, Surveyor};
 use crate::error::Result;
 
 /// Network file systems send no word of changes, so folders are looked at this often, or for a tenth of the time.
@@ -20,6 +20,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Device, inode and time of birth, so that a file which is renamed or linked is read once.
 type Identity = (u64, u64, Option<SystemTime>);
+
+/// The job's own check of a file that can be read. It is the last, so a file that passes it is taken.
+pub(crate) type Vet<'a> = &'a mut dyn FnMut(&InputFile) -> Result;
 
 pub(crate) struct Watcher {
     names: Vec<PathBuf>,
@@ -53,7 +56,7 @@ impl Watcher {
         Self { names, surveyor, files, named, next_look: Instant::now(), last_looks: None }
     }
 
-    pub fn poll(&mut self, patience: Duration, is_stopping: bool) -> Result<Arrival> {
+    pub fn poll(&mut self, patience: Duration, is_stopping: bool, vet: Vet) -> Result<Arrival> {
         let looks_left = self.last_looks.or(is_stopping.then_some(2));
         if looks_left == Some(0) {
             for (path, _) in self.named.iter().filter(|(_, identity)| self.files[identity].state == State::Waiting) {
@@ -77,7 +80,7 @@ impl Watcher {
         let present = HashSet::from_iter(named.values().copied());
         for (identity, fresh) in found {
             if self.is_at_rest(identity, fresh, &present) {
-                tables.extend(self.take(identity, looks_left == Some(1)));
+                tables.extend(self.take(identity, looks_left == Some(1), vet));
             }
         }
         self.named = named;
@@ -109,7 +112,7 @@ impl Watcher {
         false
     }
 
-    fn take(&mut self, identity: Identity, is_last_look: bool) -> Option<Surveyed> {
+    fn take(&mut self, identity: Identity, is_last_look: bool, vet: Vet) -> Option<Surveyed> {
         let file = self.files.get_mut(&identity).filter(|file| file.state == State::Waiting)?;
         let rest =
             file.since.elapsed().max(file.stamp.1.and_then(|changed| changed.elapsed().ok()).unwrap_or_default());
@@ -119,9 +122,8 @@ impl Watcher {
         let surveyed = self.surveyor.file(&Found { path: file.path.clone(), named: false });
         // What opens is whole, so there is no use in waiting for it to mend.
         let is_whole = surveyed.is_ok();
-        match surveyed
-            .and_then(|surveyed| surveyed.iter().try_for_each(|it| self.surveyor.proofread(it)).map(|()| surveyed))
-        {
+        let check = |it: &Surveyed| self.surveyor.proofread(it).and_then(|()| vet(&it.file));
+        match surveyed.and_then(|surveyed| surveyed.iter().try_for_each(check).map(|()| surveyed)) {
             Ok(surveyed) => {
                 file.state = State::Taken;
                 return surveyed;

@@ -12,10 +12,10 @@ use super::resume::Journals;
 use super::{Job, PreparedJob, Progress, Shard};
 use crate::collect::{Fragments, RepeatCheck, merge_candidates};
 use crate::error::Result;
-use crate::input::{Arrival, Feed, Mapping, Origin, Split, Surveyor};
+use crate::input::{Arrival, Feed, InputFile, Mapping, Origin, Split, Surveyor};
 use crate::ledger::{Books, Holds, Ledger, Part, Tally};
 use crate::output::{CandidateFiles, SHARD_NOTE, Skim};
-use crate::plan::{EVENTS_LINE, TRACKS_LINE};
+use crate::plan::{EVENTS_LINE, Plan, TRACKS_LINE};
 use crate::{Error, EventLayout, RowsAre, SelectionSummary, Splits, Summary};
 
 /// Live input is taken in while fewer splits than this are under way.
@@ -51,6 +51,19 @@ struct Collector<'a> {
     started: Instant,
     /// When the results so far are next shown, if they are.
     shows_at: Option<Instant>,
+}
+
+/// Whether nothing but a [`RepeatCheck`] would notice an event of such a file that is cut in two.
+fn may_cut_events(plan: &Plan, mapping: &Mapping) -> bool {
+    mapping.rows_are == RowsAre::Tracks
+        && mapping.size.is_none()
+        && plan.args.selections.input.events == EventLayout::Auto
+}
+
+/// The same for the candidates of one event, among which the best is chosen.
+fn may_part_candidates(plan: &Plan, mapping: &Mapping) -> bool {
+    let is_trusted = plan.args.selections.input.events == EventLayout::Adjacent;
+    mapping.rows_are == RowsAre::Candidates && plan.needs_collisions() && !is_trusted
 }
 
 impl PreparedJob {
@@ -188,7 +201,7 @@ impl Collector<'_> {
             let patience = if self.awaited.is_empty() { WATCH_INTERVAL } else { Duration::ZERO };
             let has_room = self.awaited.len() < LIVE_SPLITS;
             let arrival = if has_room {
-                feed.poll(patience, self.monitor.is_stopping == Some(true))
+                feed.poll(patience, self.monitor.is_stopping == Some(true), &mut |file| self.vet(file))
             } else {
                 Ok(Arrival::Nothing)
             };
@@ -206,6 +219,16 @@ impl Collector<'_> {
                     (self.splits.total, Instant::now() + RESULTS_INTERVAL.max(10 * begun.elapsed()));
             }
         }
+    }
+
+    /// Refuses a file that comes while the job runs, if it would end the job later.
+    fn vet(&mut self, file: &InputFile) -> Result {
+        let (plan, watch) = (&*self.surveyor.plan, &mut || Ok(()));
+        self.skim.iter_mut().try_for_each(|skim| skim.columns_in(file).map(drop))?;
+        if may_part_candidates(plan, &file.mapping) {
+            self.repeats.search_tuple(file, watch)?;
+        }
+        if may_cut_events(plan, &file.mapping) { self.repeats.vet(file, watch) } else { Ok(()) }
     }
 
     fn take_all(&mut self) -> Result {
@@ -238,14 +261,10 @@ impl Collector<'_> {
 
     fn absorb(&mut self, Awaited { split, was_searched, .. }: &Awaited, part: Part) -> Result {
         let (plan, mapping, watch) = (&*self.surveyor.plan, &split.file.mapping, &mut || self.monitor.look());
-        if mapping.rows_are == RowsAre::Tracks
-            && mapping.size.is_none()
-            && plan.args.selections.input.events == EventLayout::Auto
-        {
+        if may_cut_events(plan, mapping) && !self.job.watches {
             self.repeats.add(split, part.order, *was_searched, watch)?;
         }
-        let is_new_tuple = mapping.rows_are == RowsAre::Candidates && split.rows.start == 0 && !was_searched;
-        if is_new_tuple && plan.needs_collisions() && plan.args.selections.input.events != EventLayout::Adjacent {
+        if may_part_candidates(plan, mapping) && split.rows.start == 0 && !was_searched && !self.job.watches {
             self.repeats.search_tuple(&split.file, watch)?;
         }
         self.tally.merge(part.tally);

@@ -16,9 +16,9 @@ pub use self::file::OutputFile;
 pub(crate) use self::skim::Skim;
 
 /// The note in a file of candidates that holds the version of its layout.
-pub const CANDIDATES_NOTE: &str = "gale.candidates.format";
+pub(crate) const CANDIDATES_NOTE: &str = "gale.candidates.format";
 /// The note that holds its selection, as JSON.
-pub const SELECTION_NOTE: &str = "gale.selection";
+pub(crate) const SELECTION_NOTE: &str = "gale.selection";
 /// The note that holds that selection's results, as `--json` gives them.
 pub const SUMMARY_NOTE: &str = "gale.summary";
 const INPUTS_NOTE: &str = "gale.inputs";

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use orc_rust::proto::r#type::Kind;
 use orc_rust::proto::{CompressionKind, Footer, PostScript, StripeFooter, StripeInformation};
+use parking_lot::Mutex;
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -206,7 +207,7 @@ impl OrcFile {
     }
 
     fn streams(&self, number: usize, id: usize) -> Result<ColumnStreams> {
-        let mut recent = self.recent_stripes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = self.recent_stripes.lock();
         let position = recent.iter().position(|(known, _)| *known == number);
         let position = if let Some(position) = position {
             position

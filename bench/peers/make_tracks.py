@@ -94,7 +94,7 @@ def generate(events: int, seed: int, mean_tracks: float) -> tuple[Any, Any]:
             species = PION if draw < 0.80 else KAON if draw < 0.93 else PROTON
             put(out, rest, launch(M_PI, 280.0), 1 if np.random.random() < 0.5 else -1, species)
         out[start : start + size] = out[start : start + size][np.random.permutation(size)]
-        start += size
+        start += int(size)
     return sizes, out
 
 

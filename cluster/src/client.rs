@@ -1,5 +1,6 @@
 //! Talks to whichever nimbus leads.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,8 +1,6 @@
 //! The settings of daemons and clients, under Storm's keys where Storm has one.
 
-use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use serde::Serialize;
-use sysinfo::{MemoryRefreshKind, System};
 
 use crate::cgroup::Groups;
 use crate::sysfs::{ROOT, cores_in, number, numbered, text};
@@ -106,9 +105,8 @@ fn caches(sysfs: &Path) -> impl DoubleEndedIterator<Item = Option<Cache>> {
 
 /// All of it, and any lower limit.
 fn memory(groups: &Groups) -> (f64, Option<f64>) {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let whole = system.total_memory() as f64;
+    let system = rustix::system::sysinfo();
+    let whole = system.totalram as f64 * f64::from(system.mem_unit);
     (whole / MEGABYTE, groups.memory_limit().filter(|&limit| limit < whole).map(|limit| limit / MEGABYTE))
 }
 
@@ -130,7 +128,7 @@ impl Machine {
 
 /// The machine's name.
 pub fn host_name() -> Option<String> {
-    System::host_name()
+    rustix::system::uname().nodename().to_str().ok().map(str::to_owned)
 }
 
 /// The cores that this process may use.

@@ -9,14 +9,14 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pyarrow as pa
 
 __all__ = ["GaleError", "select", "select_all"]
 
-Name: TypeAlias = str | os.PathLike[str]
-Tracks: TypeAlias = Name | Iterable[Name] | pa.Table | pa.RecordBatch | pa.RecordBatchReader
+type Name = str | os.PathLike[str]
+type Tracks = Name | Iterable[Name] | pa.Table | pa.RecordBatch | pa.RecordBatchReader
 
 
 class GaleError(RuntimeError):

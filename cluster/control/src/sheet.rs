@@ -33,8 +33,7 @@ impl<'a> Sheet<'a> {
             .flatten()
             .find(|line| !line.trim_ascii().is_empty())
             .unwrap_or_default();
-        let delimiter =
-            [b'\t', b';', b','].into_iter().max_by_key(|&mark| header.iter().filter(|&&byte| byte == mark).count());
+        let delimiter = (*b"\t;,").into_iter().max_by_key(|&mark| header.iter().filter(|&&byte| byte == mark).count());
         let mut reader = csv::ReaderBuilder::new();
         let reader = reader.delimiter(delimiter.unwrap_or(b',')).trim(csv::Trim::All).has_headers(false).flexible(true);
         let records =

@@ -73,7 +73,7 @@ impl Anchor {
 #[derive(Debug, Default)]
 #[must_use = "input that is neither acked nor failed times out"]
 pub struct Held {
-    pub(crate) anchors: SmallVec<[Anchor; 1]>,
+    pub(crate) anchors: SmallVec<Anchor, 1>,
     pub(crate) tuples: u64,
     pub(crate) task: TaskId,
 }

@@ -158,7 +158,7 @@ impl Values for &Tuple<'_> {
     fn with<R>(&self, take: impl FnOnce(&[ValueRef]) -> R) -> R {
         match &self.values {
             Backing::Batch([only]) => take(&[only.get(self.row)]),
-            _ => take(&self.values().collect::<smallvec::SmallVec<[_; 8]>>()),
+            _ => take(&self.values().collect::<smallvec::SmallVec<_, 8>>()),
         }
     }
 }

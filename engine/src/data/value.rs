@@ -182,6 +182,6 @@ impl<T: ToValue, const N: usize> Values for [T; N] {
 
 impl<T: ToValue> Values for &[T] {
     fn with<R>(&self, take: impl FnOnce(&[ValueRef]) -> R) -> R {
-        take(&self.iter().map(T::to_value).collect::<smallvec::SmallVec<[_; 8]>>())
+        take(&self.iter().map(T::to_value).collect::<smallvec::SmallVec<_, 8>>())
     }
 }

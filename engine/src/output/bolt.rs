@@ -14,7 +14,7 @@ use crate::{Batch, Failure, Held, TaskId, Values};
 /// The trees that a bolt's emits join.
 #[derive(Default)]
 struct Anchoring {
-    roots: SmallVec<[Root; 4]>,
+    roots: SmallVec<Root, 4>,
     token: u64,
 }
 

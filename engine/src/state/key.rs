@@ -14,7 +14,7 @@ const PACKED: u8 = 2;
 ///
 /// Each is a tag and its bytes. All but the last have their length in four bytes between those.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Key(pub(super) SmallVec<[u8; 16]>);
+pub struct Key(pub(super) SmallVec<u8, 16>);
 
 /// In a tag: a length follows.
 const HAS_LENGTH: u8 = 0x80;
@@ -27,8 +27,9 @@ impl Key {
         for (position, value) in values.enumerate() {
             let mut put = |tag: u8, bytes: &[u8]| {
                 self.0.push(if position < last { tag | HAS_LENGTH } else { tag });
-                self.0.extend_from_slice(&(bytes.len() as u32).to_le_bytes()[..if position < last { 4 } else { 0 }]);
-                self.0.extend_from_slice(bytes);
+                self.0
+                    .extend_from_slice_copy(&(bytes.len() as u32).to_le_bytes()[..if position < last { 4 } else { 0 }]);
+                self.0.extend_from_slice_copy(bytes);
             };
             match hash::canonical(value) {
                 ValueRef::Int(number) => put(INT, &number.to_le_bytes()),

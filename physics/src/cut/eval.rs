@@ -139,7 +139,7 @@ fn remove(rows: &mut Vec<u32>, some: &[u32]) {
 #[simd]
 fn retain_within<S: Simd>(simd: S, rows: &mut Vec<u32>, values: &[f64], interval: Interval) {
     let (mut kept, mut at) = (0, 0);
-    for values in values.chunks_exact(8) {
+    for values in values.as_chunks::<8>().0 {
         let bits = bits_within(f64x8::from_slice(simd, values), interval);
         let passing = u32x8::from_slice(simd, &rows[at..at + 8]).compress(mask32x8::from_bitmask(simd, bits.into()));
         passing.store_slice(&mut rows[kept..kept + 8]);

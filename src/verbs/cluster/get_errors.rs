@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use gale_cluster::Client;
-use gale_cluster::protocol::{Logged, Request};
+use gale_cluster::protocol::Logged;
 
 use super::steer::Name;
 use crate::{terminal, text};

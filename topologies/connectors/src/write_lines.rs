@@ -48,12 +48,12 @@ impl WriteLines {
         let Args { path } = arguments::of(context)?;
         let open = || {
             // If it could read a pipe too, it would never learn that the other reader has left.
-            let (mut file, mut last) = (File::options().append(true).create(true).open(&path)?, [b'\n']);
+            let (mut file, mut last) = (File::options().append(true).create(true).open(&path)?, *b"\n");
             // A crash may have cut the last line short, and the next must not be joined to it.
             if let (Some(end), 0) = (file.metadata()?.len().checked_sub(1), context.task_index()) {
                 File::open(&path)?.read_exact_at(&mut last, end)?;
             }
-            file.write_all(if last == [b'\n'] { b"" } else { b"\n" }).map(|()| file)
+            file.write_all(if last == *b"\n" { b"" } else { b"\n" }).map(|()| file)
         };
         let file = (!is_standard(&path)).then(open).transpose().map_err(|error: io::Error| in_file(&path, error))?;
         let fields = (context.component().class == JSON_LINES).then(|| input_fields(context));

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 /// Most tuples have few values and few anchors, which then take no allocation.
-pub(crate) type Few<T> = smallvec::SmallVec<[T; 4]>;
+pub(crate) type Few<T> = smallvec::SmallVec<T, 4>;
 
 /// Any message. A null is the same as nothing.
 #[derive(Deserialize)]

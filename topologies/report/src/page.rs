@@ -1,13 +1,13 @@
 //! What every page has.
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 /// Without the control characters that XML forbids.
 pub(crate) fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-pub(crate) fn page(title: &str, body: Markup) -> String {
+pub(crate) fn page(title: &str, body: Html) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -16,7 +16,7 @@ pub(crate) fn page(title: &str, body: Markup) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (Html::from_already_escaped_const(include_str!("page.css"))) }
             }
             body {
                 main { h1 { (title) } (body) }
@@ -28,7 +28,7 @@ pub(crate) fn page(title: &str, body: Markup) -> String {
 }
 
 /// A table whose first `left` columns are text, and whose others are figures.
-pub(crate) fn table(header: &[&str], left: usize, rows: impl IntoIterator<Item = Vec<Markup>>) -> Markup {
+pub(crate) fn table(header: &[&str], left: usize, rows: impl IntoIterator<Item = Vec<Html>>) -> Html {
     html! {
         div.scroll tabindex="0" {
             table {
@@ -39,10 +39,10 @@ pub(crate) fn table(header: &[&str], left: usize, rows: impl IntoIterator<Item =
     }
 }
 
-pub(crate) fn text(text: impl AsRef<str>) -> Markup {
+pub(crate) fn text(text: impl AsRef<str>) -> Html {
     html! { (text.as_ref()) }
 }
 
-pub(crate) fn code(text: &str) -> Markup {
+pub(crate) fn code(text: &str) -> Html {
     html! { code { (text) } }
 }

@@ -1,7 +1,7 @@
 //! A plot as SVG, perhaps above a narrow panel of pulls or ratios.
 
 use gale_physics::Estimate;
-use maud::{Markup, PreEscaped, html};
+use maud::{Html, html};
 
 use crate::figures::ticks;
 
@@ -85,7 +85,7 @@ impl Panel {
         self.top + self.height * (1.0 - (value.clamp(low, high) - low) / (high - low))
     }
 
-    fn draw(self, Series { marks, colour, .. }: &Series) -> Markup {
+    fn draw(self, Series { marks, colour, .. }: &Series) -> Html {
         let x = |at: f64, count: usize| LEFT + (RIGHT - LEFT) * at / count as f64;
         let line = |heights: &[f64]| {
             let points = heights
@@ -127,7 +127,7 @@ impl Panel {
         }
     }
 
-    fn frame(self, label: &str, guides: Vec<(f64, String)>) -> Markup {
+    fn frame(self, label: &str, guides: Vec<(f64, String)>) -> Html {
         html! {
             @for (value, text) in guides {
                 path d={"M" (LEFT) " " (short(self.y(value))) "H" (RIGHT)} stroke="currentColor" stroke-opacity=".14" {}
@@ -152,7 +152,7 @@ impl Series {
         }
     }
 
-    fn key(&self, x: f64, y: f64) -> Markup {
+    fn key(&self, x: f64, y: f64) -> Html {
         let (plain, themed) = ink(self.colour);
         html! {
             g color=(plain) style=(themed) transform={"translate(" (short(x)) " " (y) ")"} {
@@ -169,7 +169,7 @@ impl Series {
 }
 
 impl Plot {
-    pub fn svg(&self) -> Markup {
+    pub fn svg(&self) -> Html {
         let (mut x, mut y) = (LEFT, 14.0);
         let places = Vec::from_iter(self.series.iter().rev().map(|series| {
             let width = 48.0 + 7.6 * series.name.chars().count() as f64;
@@ -196,7 +196,7 @@ impl Plot {
             svg.plot xmlns="http://www.w3.org/2000/svg" viewBox={"0 0 " (WIDTH) " " (height)} role="img" fill="currentColor"
                 color=(plain) style=(themed) font-family="sans-serif" font-size="14" {
                 title { (self.title) }
-                style { (PreEscaped(STYLE)) }
+                style { (Html::from_already_escaped_const(STYLE)) }
                 rect width=(WIDTH) height=(height) fill="#fff" style="fill:var(--paper)" {}
                 @for (series, x, y) in places { (series.key(x, y)) }
                 (main.frame(&self.y_label, ticks(main.bounds[0], main.bounds[1], 5.0)))
@@ -217,7 +217,7 @@ impl Plot {
 }
 
 /// A plot under its title.
-pub(crate) fn figure(title: &str, range: [f64; 2], [x_label, y_label]: [&str; 2], series: Vec<Series>) -> Markup {
+pub(crate) fn figure(title: &str, range: [f64; 2], [x_label, y_label]: [&str; 2], series: Vec<Series>) -> Html {
     let plot = Plot {
         title: title.to_owned(),
         range,

@@ -2,7 +2,7 @@
 
 use gale_physics::Estimate;
 use gale_scheduler::model::{Figures, Prediction};
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::Serialize;
 
 use crate::figures::{rounded, scaled};
@@ -105,7 +105,7 @@ impl PredictionSweep {
         csv("value kind id utilisation utilisation_margin throughput throughput_margin response_secs response_margin rate_max".split(' ').collect(), rows)
     }
 
-    fn plot(&self, title: &str, unit: &str, lines: Vec<Line>) -> Markup {
+    fn plot(&self, title: &str, unit: &str, lines: Vec<Line>) -> Html {
         let most = lines
             .iter()
             .flat_map(|(_, of)| self.points.iter().filter_map(|(_, it)| of(it)))
@@ -138,7 +138,7 @@ impl PredictionSweep {
         unit: &str,
         scale: f64,
         of: fn(&Figures) -> (Option<f64>, Option<f64>),
-    ) -> Markup {
+    ) -> Html {
         let line = |position: usize| -> Line {
             let estimate = move |it: &Prediction| {
                 let (value, margin) = of(&it.components[position]);

@@ -2,7 +2,7 @@
 
 use gale_elpaco::{CutFlowLine, SelectionSummary, Summary, TruthSummary};
 use gale_physics::{Fit, FittedPeak};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::figures::{count, percent, rounded, with_error};
 use crate::page::{code, page, table, text};
@@ -47,7 +47,7 @@ pub fn selection_page(summary: &Summary) -> String {
     page(&title, body)
 }
 
-fn describe(selection: &SelectionSummary) -> Markup {
+fn describe(selection: &SelectionSummary) -> Html {
     let lines =
         selection.cut_flow.iter().filter(|line| line.is_worth_showing()).map(|whole @ CutFlowLine { line, counts }| {
             let share = html! { @if let Some(share) = whole.share().map(|share| format!("{:.1}", 100.0 * share)) {
@@ -73,7 +73,7 @@ fn describe(selection: &SelectionSummary) -> Markup {
     }
 }
 
-fn describe_fit(fit: &Fit) -> Markup {
+fn describe_fit(fit: &Fit) -> Html {
     let peaks = fit.peaks.iter().map(|FittedPeak { name, size, mean, width, is_tied, .. }| {
         let name = format!("{name}{}", if *is_tied { " *" } else { "" });
         vec![text(name), html! { strong { (with_error(*size)) } }, text(with_error(*mean)), text(with_error(*width))]
@@ -101,7 +101,7 @@ fn describe_fit(fit: &Fit) -> Markup {
     }
 }
 
-pub(crate) fn describe_truth(truth: &TruthSummary) -> Markup {
+pub(crate) fn describe_truth(truth: &TruthSummary) -> Html {
     let rows = truth.efficiencies.iter().map(|cut| {
         vec![
             text(&cut.line.particle),

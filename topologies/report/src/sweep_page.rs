@@ -1,7 +1,7 @@
 //! The report of a sweep.
 
 use gale_physics::Estimate;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::figures::{count, rounded, scaled, with_error};
 use crate::page::{code, page, table, text};
@@ -17,7 +17,7 @@ impl Sweep {
         title: &str,
         unit: &str,
         value: impl Fn(&SweepPoint, usize) -> Option<(f64, Option<f64>)>,
-    ) -> Option<Markup> {
+    ) -> Option<Html> {
         let most = self
             .points
             .iter()
@@ -45,7 +45,7 @@ impl Sweep {
         Some(figure(title, [0.0, 1.05 * largest], [&x_label, &label], [1, 0].into_iter().filter_map(line).collect()))
     }
 
-    fn over_time(&self, point: &SweepPoint) -> Markup {
+    fn over_time(&self, point: &SweepPoint) -> Html {
         let starts = [0.0].into_iter().chain(point.utilisation.iter().map(|sample| sample[0]));
         let steps = Vec::from_iter(
             starts.zip(&point.utilisation).map(|(start, &[end, share])| [[start, 100.0 * share], [end, 100.0 * share]]),

@@ -3,7 +3,7 @@
 use gale_engine::setting_text;
 use gale_physics::Estimate;
 use gale_scheduler::tuner::{Finding, Goal, Metrics, Objective, Outcome};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 use crate::figures::{rounded, scaled};
 use crate::page::{page, plain, table, text};
@@ -39,7 +39,7 @@ pub fn findings(Outcome { best, front, importance, trials, .. }: &Outcome) -> Ve
     tables
 }
 
-fn course(outcome: &Outcome, objective: &Objective, goal: &Goal) -> Markup {
+fn course(outcome: &Outcome, objective: &Objective, goal: &Goal) -> Html {
     let values = Vec::from_iter(outcome.trials.iter().map(|trial| trial.metrics.get(&goal.metric).copied()));
     let (scale, label) =
         scaled(&plain(&goal.metric), values.iter().flatten().fold(0.0, |most, value| value.abs().max(most)));

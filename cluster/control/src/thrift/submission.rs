@@ -16,7 +16,7 @@ pub(super) fn unpack(jar: &File, folder: &Path) -> anyhow::Result<()> {
     std::fs::create_dir(folder.join("resources"))?;
     for position in 0..archive.len() {
         let entry = archive.by_index(position).context("its jar")?;
-        let (name, mode) = (entry.name().to_owned(), entry.unix_mode().unwrap_or(0));
+        let (name, mode) = (entry.name().context("its jar")?.into_owned(), entry.unix_mode().unwrap_or(0));
         if name.starts_with("resources/") && !entry.is_dir() {
             ensure!(!entry.is_symlink(), "{name:?} in its jar is not a plain file");
             let written =

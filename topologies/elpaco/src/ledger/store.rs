@@ -98,7 +98,7 @@ impl Store {
         let bytes: usize = columns.iter().map(|column| column.pinned_bytes() + size_of::<Column>()).sum();
         if self
             .in_memory
-            .fetch_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&sum| sum <= self.budget_bytes))
+            .try_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&sum| sum <= self.budget_bytes))
             .is_ok()
         {
             return Ok(Stored {

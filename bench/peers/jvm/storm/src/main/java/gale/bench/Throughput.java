@@ -136,7 +136,7 @@ public final class Throughput {
           String word = tuple.getString(0);
           out.emit(tuple, new Values(word, ++counts.computeIfAbsent(word, key -> new long[1])[0]));
         }
-        default -> { }
+        default -> {}
       }
       out.ack(tuple);
       if (last && ++arrived % 1024 == 0) {

@@ -74,7 +74,10 @@ impl Served<'_> {
             None => RootCerts::WebPki,
         };
         let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(PATIENCE));
-        let agent = config.tls_config(TlsConfig::builder().root_certs(roots).build()).build().new_agent();
+        // The cluster has this one too, and a second would take a minute to build.
+        let cryptography = rustls::crypto::ring::default_provider().into();
+        let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(cryptography);
+        let agent = config.tls_config(tls.build()).build().new_agent();
         let ask = move || {
             let answer = agent.get(&url).call()?.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec()?;
             let json: Value = serde_json::from_slice(&answer).context("its answer is no JSON")?;

@@ -53,11 +53,14 @@ fn streamparse_submits_lists_shows_and_kills_a_word_count() {
     // `sparse stats` asks Leiningen which Storm the user's project is built for, which has nothing to do with the cluster.
     folder.write("bin/lein", "#!/bin/sh\necho '[org.apache.storm/storm-core \"2.8.3\"]'\n");
     std::fs::set_permissions(folder.path("bin/lein"), PermissionsExt::from_mode(0o755)).unwrap();
+    // It also parses "0.9.2-incubating" as a version, which no pkg_resources for this Python allows.
+    let mended = "import streamparse.cli.stats as stats, streamparse.cli.sparse as sparse; parse = stats.parse_version
+stats.parse_version = lambda version: parse(version.split('-')[0]); sparse.main()";
     let sparse = |arguments: &[&str]| {
         let path = format!("{}:{}", folder.path("bin").display(), std::env::var("PATH").unwrap());
         let mut sparse = Running::start(
             folder
-                .command("sparse", arguments)
+                .command("python3", &[&["-c", mended], arguments].concat())
                 .env("PATH", path)
                 .envs([("PYTHONDONTWRITEBYTECODE", "1"), ("LEIN_ROOT", "1")]),
         );

@@ -3,7 +3,7 @@
 use gale_engine::{Config, Grouping, Topology};
 
 use crate::components::{
-    COMBINER, EVENTS, FRAGMENTS, GROUP_EVENTS, PASSED, READ_TRACKS, TALLY, TRUE_CANDIDATES, WRITE_CANDIDATES,
+    BY_EVENT, COMBINER, EVENTS, FRAGMENTS, GROUP_EVENTS, PASSED, READ_TRACKS, TALLY, TRUE_CANDIDATES, WRITE_CANDIDATES,
     candidates_stream, found_stream,
 };
 use crate::plan::{Plan, Use, with_header};
@@ -22,16 +22,15 @@ pub enum Wiring {
 pub(crate) fn topology(plan: &Plan, wiring: Wiring, config: Config) -> Topology {
     let tasks = config.thread_count();
     let mut topology = Topology { config, ..Topology::new("elpaco") };
-    let tally = with_header(["line", "reached", "passed"]);
-    let grouping = match wiring {
-        Wiring::Local => Grouping::LocalOrShuffle,
-        Wiring::Paper => Grouping::fields(["runNumber", "eventNumber"]),
-    };
-    topology.spout(READ_TRACKS, READ_TRACKS).fields(plan.track_fields()).stream(EVENTS, plan.event_fields(0));
+    let (tally, by_event) =
+        (with_header(["line", "reached", "passed"]), Grouping::fields(["runNumber", "eventNumber"]));
+    let spout = topology.spout(READ_TRACKS, READ_TRACKS).fields(plan.track_fields());
+    spout.stream(BY_EVENT, plan.track_fields()).stream(EVENTS, plan.event_fields(0));
     topology
         .bolt(GROUP_EVENTS, GROUP_EVENTS)
-        .input(READ_TRACKS, grouping.clone())
-        .input_stream(READ_TRACKS, EVENTS, grouping)
+        .input(READ_TRACKS, Grouping::LocalOrShuffle)
+        .input_stream(READ_TRACKS, BY_EVENT, by_event.clone())
+        .input_stream(READ_TRACKS, EVENTS, if wiring == Wiring::Paper { by_event } else { Grouping::LocalOrShuffle })
         .fields(plan.event_fields(0))
         .stream(FRAGMENTS, with_header(["records"]))
         .stream(TALLY, tally.clone());

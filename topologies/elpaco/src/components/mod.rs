@@ -15,16 +15,18 @@ use self::combiner::Combiner;
 use self::group_events::GroupEvents;
 use self::read_tracks::ReadTracks;
 use self::write_candidates::WriteCandidates;
-use crate::Limits;
 use crate::input::Key;
 use crate::ledger::Books;
 use crate::plan::{Header, Plan, PlanCache, values};
+use crate::{Limits, Wiring};
 
 pub(crate) const READ_TRACKS: &str = "read-tracks";
 pub(crate) const GROUP_EVENTS: &str = "group-events";
 pub(crate) const COMBINER: &str = "combiner";
 pub(crate) const WRITE_CANDIDATES: &str = "write-candidates";
 
+/// From the spout: tracks that go by run and event, as all do under the paper's wiring.
+pub(crate) const BY_EVENT: &str = "by-event";
 /// From the spout: the rows of files that have one for each event or for each candidate.
 pub(crate) const EVENTS: &str = "events";
 /// Tracks whose event is not whole, for the ledger to keep.
@@ -46,12 +48,13 @@ pub(crate) fn candidates_stream(selection: usize) -> String {
     format!("{CANDIDATES}{selection}")
 }
 
-pub(crate) fn registry(plan: &Arc<Plan>, ledger: Arc<dyn Books>, limits: &Limits) -> Registry {
+pub(crate) fn registry(plan: &Arc<Plan>, ledger: Arc<dyn Books>, wiring: Wiring, limits: &Limits) -> Registry {
     let (mut registry, cache, piece_rows) =
         (Registry::default(), Arc::new(PlanCache::new(plan.clone())), limits.piece_rows());
     let (plans, source) = (cache.clone(), ledger.clone());
-    registry
-        .spout(READ_TRACKS, move |context| ReadTracks::new(context, plans.get(context)?, source.clone(), piece_rows));
+    registry.spout(READ_TRACKS, move |context| {
+        ReadTracks::new(context, plans.get(context)?, source.clone(), wiring, piece_rows)
+    });
     let plans = cache.clone();
     registry.batch_bolt(GROUP_EVENTS, move |context| GroupEvents::new(context, plans.get(context)?));
     let plans = cache.clone();

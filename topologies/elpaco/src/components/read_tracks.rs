@@ -8,11 +8,11 @@ use std::time::Duration;
 use gale_engine::{Context, DEFAULT_STREAM, Failure, MessageId, Next, Result, Spout, SpoutOutput, Stream};
 use gale_formats::{ReadError, Table};
 
-use super::EVENTS;
-use crate::Error;
+use super::{BY_EVENT, EVENTS};
 use crate::input::{KeyOrder, Piece, Reader, Split};
 use crate::ledger::{Books, Claim};
 use crate::plan::{Attempt, Header, Plan};
+use crate::{Error, Wiring};
 
 /// Storage that has just refused a read gets this long to recover, times the number of the attempt.
 const READ_RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -47,8 +47,15 @@ fn attempt(id: MessageId) -> Attempt {
 }
 
 impl ReadTracks {
-    pub fn new(context: &Context, plan: Arc<Plan>, ledger: Arc<dyn Books>, piece_rows: usize) -> Result<Self> {
-        let (tracks, events, waker) = (context.stream(DEFAULT_STREAM)?, context.stream(EVENTS)?, context.waker());
+    pub fn new(
+        context: &Context,
+        plan: Arc<Plan>,
+        ledger: Arc<dyn Books>,
+        wiring: Wiring,
+        piece_rows: usize,
+    ) -> Result<Self> {
+        let tracks = context.stream(if wiring == Wiring::Paper { BY_EVENT } else { DEFAULT_STREAM })?;
+        let (events, waker) = (context.stream(EVENTS)?, context.waker());
         let (reading, open_file, attempts) = Default::default();
         Ok(Self { plan, ledger, waker, piece_rows, tracks, events, reading, open_file, attempts })
     }

@@ -167,8 +167,10 @@ impl Job {
             .or_else(|| self.out.as_ref().or(self.skim.as_ref()).map(|out| out.folder().to_owned()));
         let store = Store::new(scratch.unwrap_or_else(std::env::temp_dir), limits.staging_bytes());
         let ledger = Arc::new(Ledger::new(Tally::empty(&plan), store, limits.attempts.get()));
-        let (registry, surveyor) =
-            (components::registry(&plan, ledger.clone(), limits), Surveyor { plan, limits: limits.clone() });
+        let (registry, surveyor) = (
+            components::registry(&plan, ledger.clone(), self.wiring, limits),
+            Surveyor { plan, limits: limits.clone() },
+        );
         let (inputs, splits, feed, journals) = Default::default();
         Ok(PreparedJob {
             topology,
@@ -261,7 +263,12 @@ impl PreparedJob {
         topology.config.threads = self.job.config.threads;
         self.ledger.spread();
         let files = self.inputs.files.iter().map(|file| (file.path.clone().into_os_string(), file.bytes)).collect();
-        let share = Share { args: self.surveyor.plan.args.clone(), limits: self.job.limits.clone(), files };
+        let share = Share {
+            args: self.surveyor.plan.args.clone(),
+            wiring: self.job.wiring,
+            limits: self.job.limits.clone(),
+            files,
+        };
         (topology, share, Dealer(self.ledger.clone()))
     }
 

@@ -70,7 +70,7 @@ impl State {
 
 impl Branch {
     /// Checks that this `node` sees the job's inputs, and returns the code of its components too.
-    pub fn open(Share { args, limits, files }: Share, node: &str) -> Result<(Arc<Self>, Registry)> {
+    pub fn open(Share { args, wiring, limits, files }: Share, node: &str) -> Result<(Arc<Self>, Registry)> {
         for (path, bytes) in files {
             let problem = match std::fs::File::open(&path).and_then(|file| file.metadata()) {
                 Ok(metadata) if metadata.len() == bytes => continue,
@@ -91,7 +91,7 @@ impl Branch {
             empty: Tally::empty(&plan),
             state: Mutex::default(),
         });
-        Ok((branch.clone(), components::registry(&plan, branch, &limits)))
+        Ok((branch.clone(), components::registry(&plan, branch, wiring, &limits)))
     }
 
     /// Works for the [`Dealer`](super::Dealer) at the other end, until that is lost or calls again.

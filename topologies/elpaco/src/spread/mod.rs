@@ -17,16 +17,17 @@ use serde::{Deserialize, Serialize};
 
 pub use self::branch::Branch;
 pub use self::dealer::Dealer;
-use crate::Limits;
 use crate::components::{READ_TRACKS, WRITE_CANDIDATES};
 use crate::input::InputFile;
 use crate::job::room::{READER_MEMORY_MB, TASK_MEMORY_MB};
 use crate::plan::{Attempt, PlanArgs};
+use crate::{Limits, Wiring};
 
 /// What a worker needs to know of a job.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Share {
     pub(crate) args: PlanArgs,
+    pub(crate) wiring: Wiring,
     pub(crate) limits: Limits,
     /// Each input, with its size.
     pub(crate) files: Vec<(OsString, u64)>,

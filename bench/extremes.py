@@ -46,6 +46,7 @@ def selections(report: Report) -> None:
     seconds = report.best(
         {
             "sorted": agreement.gale_seconds(usual),
+            "peer": partial(agreement.peer_seconds, "sorting", reshaped("scattered", 200_000)),
             "scattered": agreement.gale_seconds(reshaped("scattered", 200_000)),
             "fewer scattered": Agreement().gale_seconds(reshaped("scattered", 20_000)),
             "loose": loose.gale_seconds(usual, *out),
@@ -58,6 +59,7 @@ def selections(report: Report) -> None:
     report.show(
         f"scattered rows: {seconds['scattered']:.3f} s, over the sorted", seconds["scattered"] / seconds["sorted"], "x"
     )
+    report.at_most("scattered rows: over numba's, in memory", seconds["scattered"] / seconds["peer"], "x", 2)
     report.at_most(
         f"loose cuts: {seconds['loose']:.3f} s, over a copy of the output", seconds["loose"] / seconds["copy"], "x", 2
     )
@@ -131,3 +133,5 @@ def topologies(report: Report) -> None:
         report.at_least(
             f"{name} ({1e-6 / costs['usual']:.3g} M/s)", factor * costs["usual"] / costs["extreme"], "x", 0.5
         )
+    peak = run([GALE, "run", *pairs["hops through 1,000 components, and 10"][0], "--duration=2s"]).peak_megabytes
+    report.at_most("the peak memory of 1,000 components, whose queues may hold 1,049", peak, "MB", 1049)

@@ -40,7 +40,8 @@ impl Report {
 
     /// Moves everything in `other` to the end of this report.
     pub fn absorb(&mut self, other: &mut Report) {
-        if self.is_empty() {
+        // Otherwise each sender would in time be left with a buffer that has held the reports of all.
+        if self.is_empty() && self.edges.capacity() <= 4 * other.edges.len() {
             return std::mem::swap(self, other);
         }
         self.edges.append(&mut other.edges);
@@ -93,5 +94,21 @@ impl Reports {
         for (spout, report) in self.by_spout.iter_mut().filter(|(_, report)| !report.is_empty()) {
             transport.report(*spout, report);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sender_is_not_left_with_the_room_of_a_backlog() {
+        let anchors = |count| Vec::from_iter((0..count).map(|edge| Anchor { root: Root::new(1, edge), edge }));
+        let (mut inbox, mut sent) = (Report::default(), Report { edges: anchors(10), ..Report::default() });
+        inbox.edges.reserve(1_000_000);
+        inbox.absorb(&mut sent);
+        assert!(
+            inbox.edges.iter().map(|anchor| anchor.edge).eq(0..10) && sent.is_empty() && sent.edges.capacity() <= 40
+        );
     }
 }

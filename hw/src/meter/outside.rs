@@ -74,7 +74,10 @@ impl Served<'_> {
             None => RootCerts::WebPki,
         };
         let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).timeout_global(Some(PATIENCE));
-        // The cluster has this one too, and a second would take a minute to build.
+        #[allow(
+            deprecated,
+            reason = "it lacks post-quantum key exchange, but the other provider takes minutes to build"
+        )]
         let cryptography = rustls::crypto::ring::default_provider().into();
         let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(cryptography);
         let agent = config.tls_config(tls.build()).build().new_agent();

@@ -3,7 +3,7 @@
 //! While more than a few tracks are left, testing all of them in vector registers is cheaper than fetching those few.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16, f64x8, i8x64, mask32x16, u32x16};
+use fearless_simd::{Level, dispatch, f32x16, f64x8, i8x64};
 use fearless_simd_macros::simd;
 
 use super::{Interval, Number, Primitive, Test, Tracks};
@@ -59,11 +59,13 @@ fn count(words: &[u64]) -> usize {
 #[simd]
 fn rows<S: Simd>(simd: S, words: &[u64], first: usize) -> Vec<u32> {
     let (mut rows, mut found) = (vec![0; count(&words[first..]) + 64], 0);
-    let mut indexes = u32x16::from_fn(simd, |lane| (first * 64 + lane) as u32);
+    // A vector that is wider than the registers would be compressed by way of memory.
+    let (mut indexes, lanes) = (S::u32s::from_fn(simd, |lane| (first * 64 + lane) as u32), S::u32s::LEN);
     for word in &words[first..] {
-        for bits in [0, 16, 32, 48].map(|shift| word >> shift & 0xffff) {
-            indexes.compress(mask32x16::from_bitmask(simd, bits)).store_slice(&mut rows[found..found + 16]);
-            (found, indexes) = (found + bits.count_ones() as usize, indexes + 16);
+        for part in 0..64 / lanes {
+            let bits = word >> (part * lanes) & ((1 << lanes) - 1);
+            indexes.compress(S::mask32s::from_bitmask(simd, bits)).store_slice(&mut rows[found..found + lanes]);
+            (found, indexes) = (found + bits.count_ones() as usize, indexes + lanes as u32);
         }
     }
     rows.truncate(found);

@@ -54,7 +54,7 @@ def watched(name: str, seconds: float, *arguments: str | Path, wrapper: Command 
     for path in (learnt, samples):
         path.unlink(missing_ok=True)
     own = [f"-cgale.forecast.{it}" for it in (f"file={learnt}", f"record={samples}", f"horizon.secs={HORIZON}")]
-    return json.loads(run([*wrapper, GALE, "run", *arguments, *own, f"--duration={seconds}s", "--json"]).output)
+    return json.loads(run([*wrapper, GALE, "run", *arguments, *own, f"--duration={seconds:.3f}s", "--json"]).output)
 
 
 def thinned(rows: Iterable[Row], seconds: float) -> list[Row]:

@@ -13,6 +13,7 @@ from bench import (
     engine,
     extremes,
     forecast,
+    interfaces,
     main_job,
     multilang,
     papers,
@@ -59,6 +60,7 @@ SUITES: dict[str, Callable[[Report], None]] = {
     "shapes": extremes.selections,
     "large": extremes.one_large_file,
     "extremes": extremes.topologies,
+    "interfaces": interfaces.compare,
     "soak": soak.soak,
 }
 

@@ -72,7 +72,7 @@ def selections(report: Report) -> None:
 def one_large_file(report: Report) -> None:
     """It needs 11 GB of disk, and as much memory for the page cache."""
     rates = []
-    for events in (600_000, 6_000_000):
+    for events in (860_000, 8_600_000):
         run([GALE, "generate", path := WORK / "large.orc", f"--events={events}", "--force", "--json"])
         finished = min((Agreement().gale([path]) for _ in range(report.rounds)), key=lambda it: it.seconds)
         rates.append(json.loads(finished.output)["tracks"] / finished.seconds)

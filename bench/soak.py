@@ -18,7 +18,7 @@ from bench.rig import FOLDER, Cluster, cluster, seconds_until
 LINES = 3000
 FAULTS_IN_A_JOB = 3
 # Slow nodes leave a job time to be harmed in.
-SHARES: list[float | None] = [0.08] * 3
+SHARES: list[float | None] = [0.1] * 3
 
 
 def topologies(running: Cluster) -> dict[bool, Any]:

@@ -95,6 +95,7 @@ fn architecture(program: &Path) -> anyhow::Result<&'static str> {
 
 /// Links are followed. Sockets and the like are left out.
 fn append_folder(archive: &mut tar::Builder<Bounded>, name: &Path, folder: &Path) -> anyhow::Result<()> {
+    ensure!(folder.is_dir(), "{}: it is no folder; name the one that has the children's files", folder.display());
     for entry in walkdir::WalkDir::new(folder).follow_links(true) {
         let entry = entry?;
         if entry.file_type().is_dir() || entry.file_type().is_file() {

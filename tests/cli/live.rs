@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
-use gale_test_support::python;
+use gale_test_support::{eventually, python};
 use serde_json::Value;
 
 use crate::harness::{Folder, GALE, check_refusal, signal};
@@ -54,6 +54,18 @@ fn a_watched_folder_gives_results_as_files_come_and_everything_at_ctrl_c() {
         (results(child), folder.json(&["select", "ds.yaml", "tracks.orc", "second.orc", "--report", "whole.html"]));
     assert_eq!(live["selections"], whole["selections"]);
     assert_eq!(folder.json(&["inspect", "incoming/out.orc"])["rows"], whole["selections"][0]["candidates"]);
+}
+
+#[test]
+fn a_watched_file_is_not_blamed_for_a_skim_that_cannot_be_written() {
+    let folder = Folder::with_tracks(50);
+    folder.write("busy/.keep", "");
+    folder.write("incoming/bad.csv", "no table");
+    let mut gale = folder.start(GALE, &["select", "ds.yaml", "incoming", "--watch", "--skim", "busy/skim.orc"]);
+    eventually(|| gale.log().contains("passed over"));
+    std::fs::remove_dir_all(folder.path("busy")).unwrap();
+    folder.write("incoming/a.orc", folder.read("tracks.orc"));
+    gale.fails(&["busy/skim.orc"]);
 }
 
 #[test]

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::input::{InputFile, Key, KeyOrder, KeyReader, Origin, Split};
 use crate::ledger::Store;
 
+const ROWS_PER_WATCH: i64 = 1 << 15;
 const WAYS_OUT: &str = "pass --events scattered if these rows are one event, or --events adjacent if they are two";
 
 pub(crate) struct RepeatCheck<'a> {
@@ -42,7 +43,7 @@ impl<'a> RepeatCheck<'a> {
         if let Origin::Stream(_) = split.file.origin {
             let (_, keys) =
                 self.streamed.get_or_insert_with(|| (split.file.path.clone(), Sorter::new(self.store, KEY_WORDS)));
-            return if split.rows.start == 0 { add_keys(&split.file, keys, watch).map(drop) } else { Ok(()) };
+            return if split.rows.start == 0 { add_keys(&split.file, keys, watch) } else { Ok(()) };
         }
         self.current.get_or_insert_with(|| (split.file.clone(), split.rows.start == 0));
         if let Some((first, last)) = order.first_and_last {
@@ -60,30 +61,30 @@ impl<'a> RepeatCheck<'a> {
 
     fn finish_file(&mut self, watch: Watch) -> Result {
         let Some((file, _)) = self.current.take().filter(|_| std::mem::take(&mut self.descends)) else { return Ok(()) };
-        let mut keys = Sorter::new(self.store, KEY_WORDS);
-        add_keys(&file, &mut keys, watch)?;
-        find_repeat(&file.path, keys, WAYS_OUT, watch)
+        self.search(&file, WAYS_OUT, watch)
     }
 
-    /// Makes all the checks of [`RepeatCheck::add`] on a whole file, before any of it is taken.
-    pub fn vet(&mut self, file: &InputFile, watch: Watch) -> Result {
+    fn search(&self, file: &InputFile, ways_out: &str, watch: Watch) -> Result {
         let mut keys = Sorter::new(self.store, KEY_WORDS);
-        let span = add_keys(file, &mut keys, watch)?;
-        find_repeat(&file.path, keys, WAYS_OUT, watch)?;
-        let file = Arc::new(InputFile { kept: None, ..file.clone() });
-        span.map_or(Ok(()), |span| self.compare_with_earlier_files(&file, span))
+        add_keys(file, &mut keys, watch)?;
+        find_repeat(&file.path, keys, ways_out, watch)
+    }
+
+    /// Searches a whole file before any of it is taken. Returns its first key and its last.
+    pub fn search_tracks(&self, file: &InputFile, watch: Watch) -> Result<Option<(Key, Key)>> {
+        let (mut span, mut descends) = (None, false);
+        each_key(file, |key, _| {
+            descends |= span.is_some_and(|(_, last)| last >= key);
+            span = Some((span.map_or(key, |(first, _)| first), key));
+            Ok(())
+        })?;
+        if descends { self.search(file, WAYS_OUT, watch).map(|()| span) } else { Ok(span) }
     }
 
     /// The best of an event's candidates is chosen among adjacent rows, so a tuple must have all of them together.
     pub fn search_tuple(&self, file: &InputFile, watch: Watch) -> Result {
-        let mut keys = Sorter::new(self.store, KEY_WORDS);
-        add_keys(file, &mut keys, watch)?;
-        find_repeat(
-            &file.path,
-            keys,
-            "for `best:`, sort the rows by event, or pass --events adjacent if these are two events",
-            watch,
-        )
+        let ways_out = "for `best:`, sort the rows by event, or pass --events adjacent if these are two events";
+        self.search(file, ways_out, watch)
     }
 
     pub fn finish(&mut self, watch: Watch) -> Result {
@@ -91,7 +92,8 @@ impl<'a> RepeatCheck<'a> {
         self.streamed.take().map_or(Ok(()), |(name, keys)| find_repeat(&name, keys, WAYS_OUT, watch))
     }
 
-    fn compare_with_earlier_files(&mut self, file: &Arc<InputFile>, (first, last): (Key, Key)) -> Result {
+    /// A file that passes is an earlier one from then on.
+    pub fn compare_with_earlier_files(&mut self, file: &Arc<InputFile>, (first, last): (Key, Key)) -> Result {
         let runs_on = self.by_last.get(&first).map(|(_, other)| (0, first, "ends", other));
         let runs_on = runs_on.or_else(|| self.by_first.get(&last).map(|other| (file.rows - 1, last, "starts", other)));
         if let Some((row, key, verb, other)) = runs_on {
@@ -115,20 +117,28 @@ impl<'a> RepeatCheck<'a> {
     }
 }
 
-/// Reads a file's keys again. Returns the first and the last.
-fn add_keys(file: &InputFile, sorter: &mut Sorter, watch: Watch) -> Result<Option<(Key, Key)>> {
+/// Reads a file's keys again, each with its first row.
+fn each_key(file: &InputFile, mut visit: impl FnMut(Key, i64) -> Result) -> Result {
     let unreadable = |error: ReadError| Error::in_file(&file.path, error);
     let mut keys = file.open().and_then(|table| KeyReader::of_table(table, &file.mapping)).map_err(unreadable)?;
-    let (mut row, mut span) = (file.origin.row(0) as i64, None);
+    let mut row = file.origin.row(0) as i64;
     while let Some(stretch) = keys.next().map_err(unreadable)? {
-        sorter.extend(&[stretch.key.run, stretch.key.event, row, 0], watch)?;
+        visit(stretch.key, row)?;
         row += stretch.rows as i64;
-        span = Some((span.map_or(stretch.key, |(first, _)| first), stretch.key));
-        if keys.stretches.len() <= 1 {
-            watch()?;
-        }
     }
-    Ok(span)
+    Ok(())
+}
+
+fn add_keys(file: &InputFile, sorter: &mut Sorter, watch: Watch) -> Result {
+    let mut watched = 0;
+    each_key(file, |key, row| {
+        sorter.extend(&[key.run, key.event, row, 0], watch)?;
+        if row - watched < ROWS_PER_WATCH {
+            return Ok(());
+        }
+        watched = row;
+        watch()
+    })
 }
 
 fn find_repeat(path: &Path, mut sorter: Sorter, ways_out: &str, watch: Watch) -> Result {

@@ -21,8 +21,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// Device, inode and time of birth, so that a file which is renamed or linked is read once.
 type Identity = (u64, u64, Option<SystemTime>);
 
-/// The job's own check of a file that can be read. It is the last, so a file that passes it is taken.
-pub(crate) type Vet<'a> = &'a mut dyn FnMut(&InputFile) -> Result;
+/// The job's own check of a file that can be read. It is the last, so a file that passes it is taken. The outer error
+/// is the job's, and the inner one the file's.
+pub(crate) type Vet<'a> = &'a mut dyn FnMut(&InputFile) -> Result<Result>;
 
 pub(crate) struct Watcher {
     names: Vec<PathBuf>,
@@ -80,7 +81,7 @@ impl Watcher {
         let present = HashSet::from_iter(named.values().copied());
         for (identity, fresh) in found {
             if self.is_at_rest(identity, fresh, &present) {
-                tables.extend(self.take(identity, looks_left == Some(1), vet));
+                tables.extend(self.take(identity, looks_left == Some(1), vet)?);
             }
         }
         self.named = named;
@@ -112,21 +113,28 @@ impl Watcher {
         false
     }
 
-    fn take(&mut self, identity: Identity, is_last_look: bool, vet: Vet) -> Option<Surveyed> {
-        let file = self.files.get_mut(&identity).filter(|file| file.state == State::Waiting)?;
+    fn take(&mut self, identity: Identity, is_last_look: bool, vet: Vet) -> Result<Option<Surveyed>> {
+        let Some(file) = self.files.get_mut(&identity).filter(|file| file.state == State::Waiting) else {
+            return Ok(None);
+        };
         let rest =
             file.since.elapsed().max(file.stamp.1.and_then(|changed| changed.elapsed().ok()).unwrap_or_default());
         if has_no_footer(&file.path) && rest < TEXT_REST {
-            return None;
+            return Ok(None);
         }
         let surveyed = self.surveyor.file(&Found { path: file.path.clone(), named: false });
         // What opens is whole, so there is no use in waiting for it to mend.
         let is_whole = surveyed.is_ok();
-        let check = |it: &Surveyed| self.surveyor.proofread(it).and_then(|()| vet(&it.file));
-        match surveyed.and_then(|surveyed| surveyed.iter().try_for_each(check).map(|()| surveyed)) {
+        let checked = match &surveyed {
+            Ok(Some(surveyed)) => {
+                self.surveyor.proofread(surveyed).map_or_else(|bad| Ok(Err(bad)), |()| vet(&surveyed.file))?
+            }
+            _ => Ok(()),
+        };
+        match checked.and(surveyed) {
             Ok(surveyed) => {
                 file.state = State::Taken;
-                return surveyed;
+                return Ok(surveyed);
             }
             Err(error) if is_whole || rest >= PATIENCE || is_last_look => {
                 tracing::warn!("{error}. It is passed over until it changes");
@@ -134,7 +142,7 @@ impl Watcher {
             }
             Err(_) => {}
         }
-        None
+        Ok(None)
     }
 }
 

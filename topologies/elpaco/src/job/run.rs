@@ -222,13 +222,21 @@ impl Collector<'_> {
     }
 
     /// Refuses a file that comes while the job runs, if it would end the job later.
-    fn vet(&mut self, file: &InputFile) -> Result {
+    fn vet(&mut self, file: &InputFile) -> Result<Result> {
         let (plan, watch) = (&*self.surveyor.plan, &mut || Ok(()));
-        self.skim.iter_mut().try_for_each(|skim| skim.columns_in(file).map(drop))?;
-        if may_part_candidates(plan, &file.mapping) {
-            self.repeats.search_tuple(file, watch)?;
-        }
-        if may_cut_events(plan, &file.mapping) { self.repeats.vet(file, watch) } else { Ok(()) }
+        let searched = if may_part_candidates(plan, &file.mapping) {
+            self.repeats.search_tuple(file, watch).map(|()| None)
+        } else if may_cut_events(plan, &file.mapping) {
+            self.repeats.search_tracks(file, watch)
+        } else {
+            Ok(None)
+        };
+        // The first file that is taken gives the skim its columns.
+        self.skim.iter_mut().filter(|_| searched.is_ok()).try_for_each(|skim| skim.start(file))?;
+        Ok(searched.and_then(|span| {
+            self.skim.iter_mut().try_for_each(|skim| skim.columns_in(file).map(drop))?;
+            span.map_or(Ok(()), |span| self.repeats.compare_with_earlier_files(&file.clone().into(), span))
+        }))
     }
 
     fn take_all(&mut self) -> Result {

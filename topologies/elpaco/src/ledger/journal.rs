@@ -21,7 +21,7 @@ use crate::Error;
 use crate::error::Result;
 use crate::input::KeyOrder;
 
-const MAGIC: &[u8] = b"Gale journal 1\n";
+const MAGIC: &[u8] = b"Gale journal 2\n";
 
 #[derive(Serialize, Deserialize)]
 enum Record<T> {

@@ -34,10 +34,8 @@ const LEAD_SPLITS_MAX: usize = 8192;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Holds {
     /// With the position of the first.
-    Candidates {
-        selection: usize,
-        first: (i64, i32),
-    },
+    Candidates { selection: usize, first: (i64, i32) },
+    /// Records in the order of their keys.
     Fragments,
     /// Each one's row, and its number of tracks.
     PassedEvents,

@@ -39,7 +39,7 @@ impl<'a> Skim<'a> {
     }
 
     /// Starts the file with the columns of `input`, unless it is started.
-    fn start(&mut self, input: &InputFile) -> Result {
+    pub fn start(&mut self, input: &InputFile) -> Result {
         if self.file.is_none() {
             let table = input.open().map_err(unreadable(input))?;
             let (fields, others): (Vec<_>, Vec<_>) =

@@ -83,7 +83,13 @@ fn recorded_metrics_are_replayed_however_they_were_saved() {
 #[test]
 fn a_leaking_child_dies_unless_it_may_be_restarted_in_time() {
     let Some(folder) = leaky("leak, 0, 0, 12, 12, 100") else { return };
-    let (results, log) = run_until(&folder, &["t.yaml", "-cgale.forecast.record=m.csv"], "py restarts in", 1);
+    let running =
+        folder.start(GALE, &[&["run", "--json", "t.yaml", "-cgale.forecast.record=m.csv"][..], &QUICK].concat());
+    // The crash is in the samples a little later than in the log.
+    gale_test_support::eventually(|| running.log().contains("py restarts in"));
+    let samples = folder.lines("m.csv").len();
+    gale_test_support::eventually(|| folder.lines("m.csv").len() > samples + 9);
+    let (results, log) = stop_after(running, "py restarts in", 1);
     assert!(log.contains("py: a failure is expected") && log.contains("name it in gale.restartable"), "{log}");
     assert!(results["forecast"]["actions"] == json!([]) && component(&results, "load")["failed"] != 0);
     let replayed = folder.json(&["forecast", "--replay=m.csv", "--failure=restarts > 0"]);

@@ -147,6 +147,9 @@ impl Drop for Running {
     }
 }
 
+/// For a JVM that does little work, and must write nothing of its own to standard output.
+pub const BRIEF_JAVA: [&str; 4] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xlog:disable"];
+
 /// The counts of one component, from the JSON of a run.
 pub fn component<'a>(metrics: &'a Value, id: &str) -> &'a Value {
     metrics["components"].as_array().unwrap().iter().find(|component| component["id"] == id).unwrap()

@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use gale_cluster::dev::reserve_port;
 use gale_test_support::{class_path, has_python};
 
-use crate::harness::{Folder, GALE, Running, component, signal};
+use crate::harness::{BRIEF_JAVA, Folder, GALE, Running, component, signal};
 
 const RECORDS: usize = 6000;
 
@@ -35,8 +35,8 @@ group.initial.rebalance.delay.ms=0\ngroup.min.session.timeout.ms=1000"
     }
 
     fn java(&self, class: &str, arguments: &[&str]) -> Running {
-        let options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-cp", &self.class_path, class];
-        self.folder.start("java", &[&options, arguments].concat())
+        let options = ["-Xmx512m", "-Dfile.encoding=UTF-8", "-cp", &self.class_path, class];
+        self.folder.start("java", &[&BRIEF_JAVA[..], &options, arguments].concat())
     }
 
     fn broker(&self) -> Running {
@@ -136,7 +136,10 @@ fn no_record_is_lost_when_gale_or_the_broker_is_killed() {
     let _broker = kafka.broker();
     gale.until(|| seen() == all);
     let mut consumer = kafka.tool("consumer.ConsoleConsumer", &["--topic", "out", "--from-beginning"]);
-    gale.until(|| BTreeSet::from_iter(consumer.output().lines().map(str::to_owned)) == all);
+    let received = || BTreeSet::from_iter(consumer.output().lines().map(str::to_owned));
+    let since = std::time::Instant::now();
+    gale.until(|| received() == all || since.elapsed() > gale_test_support::PATIENCE * 9 / 10);
+    assert_eq!(Vec::from_iter(received().symmetric_difference(&all)), Vec::<&String>::new());
     signal(&consumer.child, "TERM");
     consumer.wait();
 

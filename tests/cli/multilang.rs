@@ -3,7 +3,7 @@
 use gale_test_support::{class_path, has_node, has_python, root};
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, GALE, Running, component, signal};
+use crate::harness::{BRIEF_JAVA, Folder, GALE, Running, component, signal};
 
 const MESSAGES: u64 = 60;
 const WORDS: [&str; 6] = ["Größe", "φ→K⁺K⁻", "😀", "a\"b\\c", "end", "two\nend\nlines"];
@@ -20,7 +20,8 @@ struct Tour {
 pub fn storm(folder: &Folder, file: &str) -> Option<Running> {
     let class_path = class_path("bench/peers/jvm/storm")?;
     let scratch = format!("-Djava.io.tmpdir={}", folder.path("").display());
-    Some(folder.start("java", &[&scratch, "-cp", &class_path, "gale.bench.RunFlux", file, "properties"]))
+    let own = [&scratch, "-cp", &class_path, "gale.bench.RunFlux", file, "properties"];
+    Some(folder.start("java", &[&BRIEF_JAVA[..], &own].concat()))
 }
 
 fn file(name: &str) -> String {

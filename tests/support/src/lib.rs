@@ -64,7 +64,7 @@ pub fn class_path(folder: &str) -> Option<String> {
     if !built.iter().any(|done| done == folder) {
         let mut maven = Command::new("mvn");
         if !succeeds(maven.args(["--batch-mode", "compile", "dependency:build-classpath"]).current_dir(&project)) {
-            return skip(&format!("Maven with Java 17, or what {folder} needs from it,"));
+            return skip(&format!("Maven with Java 25, or what {folder} needs from it,"));
         }
         built.push(folder.to_owned());
     }
@@ -87,10 +87,13 @@ pub fn this_program() -> Command {
 /// Waits until something `holds`.
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
+    let (start, mut asked) = (Instant::now(), Instant::now());
     while !holds() {
         assert!(start.elapsed() < PATIENCE, "it never came to hold");
-        std::thread::sleep(Duration::from_millis(1).max(start.elapsed() / 50).min(Duration::from_millis(100)));
+        // A check that starts a process must leave the cores to what it waits for.
+        let pause = (start.elapsed() / 50).max(3 * asked.elapsed());
+        std::thread::sleep(pause.clamp(Duration::from_millis(1), Duration::from_millis(100)));
+        asked = Instant::now();
     }
 }
 

@@ -62,7 +62,9 @@ fn run(selection: &Selection, columns: &Columns) {
 #[test]
 fn no_text_makes_the_parsers_or_the_kernels_panic() {
     let (words, compiled) = (Vec::from_iter(WORDS.split_whitespace()), std::cell::Cell::new(0));
+    let tried = std::cell::Cell::new(0);
     for_seeds(30_000, |seed| {
+        tried.set(tried.get() + 1);
         let random = &mut Rng::with_seed(seed);
         let soup = Vec::from_iter((0..random.usize(1..9)).map(|_| words[random.usize(..words.len())])).join(" ");
         let (decay, cut) = (DECAYS[random.usize(..DECAYS.len())], CUTS[random.usize(..CUTS.len())]);
@@ -91,7 +93,7 @@ fn no_text_makes_the_parsers_or_the_kernels_panic() {
             Err(error) => assert!(error.to_string().contains('»')),
         }
     });
-    assert!(compiled.get() > 1000 || std::env::var_os("GALE_SEED").is_some(), "only {} compiled", compiled.get());
+    assert!(compiled.get() >= tried.get() / 30, "only {} compiled", compiled.get());
 }
 
 #[test]

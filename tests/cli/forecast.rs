@@ -37,8 +37,12 @@ pub fn stop_after(mut running: Running, words: &str, times: usize) -> (Value, St
     (running.results(), running.log())
 }
 
+fn start(folder: &Folder, arguments: &[&str]) -> Running {
+    folder.start(GALE, &[&["run", "--json"], arguments, &QUICK].concat())
+}
+
 fn run_until(folder: &Folder, arguments: &[&str], words: &str, times: usize) -> (Value, String) {
-    stop_after(folder.start(GALE, &[&["run", "--json"], arguments, &QUICK].concat()), words, times)
+    stop_after(start(folder, arguments), words, times)
 }
 
 #[test]
@@ -83,8 +87,7 @@ fn recorded_metrics_are_replayed_however_they_were_saved() {
 #[test]
 fn a_leaking_child_dies_unless_it_may_be_restarted_in_time() {
     let Some(folder) = leaky("leak, 0, 0, 12, 12, 100") else { return };
-    let running =
-        folder.start(GALE, &[&["run", "--json", "t.yaml", "-cgale.forecast.record=m.csv"][..], &QUICK].concat());
+    let running = start(&folder, &["t.yaml", "-cgale.forecast.record=m.csv"]);
     // The crash is in the samples a little later than in the log.
     gale_test_support::eventually(|| running.log().contains("py restarts in"));
     let samples = folder.lines("m.csv").len();

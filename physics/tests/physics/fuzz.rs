@@ -93,7 +93,7 @@ fn no_text_makes_the_parsers_or_the_kernels_panic() {
             Err(error) => assert!(error.to_string().contains('»')),
         }
     });
-    assert!(compiled.get() >= tried.get() / 30, "only {} compiled", compiled.get());
+    assert!(compiled.get() > tried.get() / 30 || tried.get() == 1, "only {} compiled", compiled.get());
 }
 
 #[test]

@@ -15,7 +15,10 @@ const RANGE_JOULES: f64 = 150.0;
 
 #[track_caller]
 pub fn is_near(figure: &Value, expected: f64, tolerance: f64) {
-    assert!((figure.as_f64().unwrap() / expected - 1.0).abs() <= tolerance, "{figure}, not {expected}");
+    assert!(
+        figure.as_f64().is_some_and(|figure| (figure / expected - 1.0).abs() <= tolerance),
+        "{figure}, not {expected}"
+    );
 }
 
 /// A folder with these files under `sys`.

@@ -85,13 +85,20 @@ impl Coverage {
 
     /// The mean power over some spans, each given as the moments at its ends, of so many `seconds` in all.
     pub(crate) fn watts_over(&self, spans: &[[&Moment; 2]], seconds: f64) -> anyhow::Result<f64> {
-        let watts = |(name, reader): (&String, &String)| {
+        let read_by = |reader: &String, name: &String| {
             let ends = spans.iter().map(|ends| ends.map(|moment| moment.get(reader)?.tallies.get(name)));
             let ends = ends.map(|[from, to]| Some([from?, to?])).collect::<Option<Vec<_>>>();
-            let watts = ends
-                .ok_or("is incomplete, since that node was not there all the time".to_owned())
-                .and_then(|ends| Tally::watts_over(&ends, seconds));
-            watts.map_err(|problem| anyhow::anyhow!("the meter of {reader} {problem}"))
+            ends.ok_or("is incomplete, since that node was not there all the time".to_owned())
+                .and_then(|ends| Tally::watts_over(&ends, seconds))
+        };
+        let watts = |(name, reader): (&String, &String)| {
+            // Nodes that have just started all read a meter that they share, and only one of them goes on.
+            let mut others = spans.iter().take(1).flat_map(|[from, _]| from.keys());
+            read_by(reader, name).or_else(|problem| {
+                others
+                    .find_map(|other| read_by(other, name).ok())
+                    .with_context(|| format!("the meter of {reader} {problem}"))
+            })
         };
         self.readers.iter().map(watts).sum()
     }
@@ -99,5 +106,34 @@ impl Coverage {
     /// Their power just before the `moment` that this is of.
     pub fn recent_watts(&self, moment: &Moment) -> Option<f64> {
         self.readers.iter().map(|(name, reader)| moment.get(reader)?.tallies.get(name)?.recent_watts).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_shared_meter_counts_as_read_by_the_node_that_went_on() {
+        let moment = |readers: &[&str], seconds: u64| {
+            let mut tally = json!(Tally::default());
+            for (field, value) in [("seconds", seconds), ("updates", seconds), ("joules", 7 * seconds)] {
+                tally[field] = value.into();
+            }
+            let mut tally: Tally = serde_json::from_value(tally).unwrap();
+            tally.scope = Some("wall".into());
+            Moment::from_iter(["a", "b"].map(|node| {
+                let tallies = readers.contains(&node).then(|| ("plug".into(), tally.clone())).into_iter().collect();
+                (node.to_owned(), Vitals { cores: 1, meters: vec!["plug".into()], tallies, ..Vitals::default() })
+            }))
+        };
+        let start = moment(&["a", "b"], 0);
+        let watts = |last| Coverage::of(&start, None).unwrap().watts_over(&[[&start, &moment(last, 20)]], 20.0).ok();
+        assert_eq!(
+            [watts(&["a"]), watts(&["b"]), watts(&["a", "b"]), watts(&[])],
+            [Some(7.0), Some(7.0), Some(7.0), None]
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The leading nimbus: which nodes are alive, and what is to run on each.
 
 mod polls;
+mod readers;
 mod requests;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,6 +12,7 @@ use gale_hw::Vitals;
 use gale_scheduler::placement::{Strategy, Tasks};
 
 use self::polls::Polls;
+use self::readers::Readers;
 use super::course::{Course, trouble};
 use super::planning::{Ground, deploy};
 use super::{Deployment, Logged, Member, NodeInfo, NodeReport, Order, Orders, Record, Spec, Status, TopologyId};
@@ -64,6 +66,7 @@ pub struct Leader {
     courses: BTreeMap<TopologyId, Course>,
     drained: BTreeSet<String>,
     polls: Polls,
+    readers: Readers,
     changes: Vec<Change>,
     /// Whether anything has happened that may change where tasks go.
     must_plan: bool,
@@ -92,6 +95,7 @@ impl Leader {
             courses: BTreeMap::new(),
             drained: stored.drained,
             polls: Polls::default(),
+            readers: Readers::default(),
             changes: Vec::new(),
             must_plan: true,
             must_confirm: false,
@@ -135,6 +139,7 @@ impl Leader {
             return;
         }
         self.polls.hear(&name, replies);
+        self.readers.hear(&name, &vitals);
         self.nodes.insert(name, Heard { info, vitals, at: self.now });
         for report in workers {
             if let Some(course) = self.courses.get_mut(&report.worker.0) {
@@ -278,6 +283,7 @@ impl Leader {
     pub fn advance(&mut self) -> Vec<Change> {
         let (nodes, awaited) = (self.nodes.len(), self.awaited.0.len());
         self.nodes.retain(|_, heard| self.now < heard.at + self.timeout);
+        self.readers.keep(|node| self.nodes.contains_key(node));
         self.polls.expire(self.now);
         self.awaited.0.retain(|_| self.now < self.awaited.1);
         self.must_plan |= self.nodes.len() < nodes || self.awaited.0.len() < awaited;
@@ -318,15 +324,6 @@ impl Leader {
                 by_node.entry((&member.node[..], member.incarnation)).or_default().push((id, member.id, course));
             }
         }
-        // All that have a meter try it, and the first for which it works then reads it alone.
-        let tallies = self
-            .nodes
-            .iter()
-            .rev()
-            .flat_map(|(node, known)| known.vitals.tallies.iter().map(move |(meter, tally)| (meter, tally, node)));
-        let readers = BTreeMap::from_iter(
-            tallies.filter(|(_, tally, _)| tally.scope.is_some()).map(|(meter, _, node)| (meter, node)),
-        );
         move |node, incarnation| {
             let order = |&(topology, id, course): &(_, _, &Course)| {
                 let Record { spec, deployment, .. } = &course.record;
@@ -346,8 +343,7 @@ impl Leader {
             let workers = by_node.get(&(node, incarnation)).into_iter().flatten().map(order).collect();
             let is_replaced = self.nodes.get(node).is_some_and(|known| known.info.incarnation > incarnation);
             let own = self.nodes.get(node).into_iter().flat_map(|known| &known.vitals.meters);
-            let meters =
-                own.filter(|&meter| readers.get(meter).is_none_or(|&reader| reader == node)).cloned().collect();
+            let meters = own.filter(|&meter| self.readers.is_for(meter, node)).cloned().collect();
             Orders { era: 0, epoch: self.epoch, workers, is_replaced, meters, questions: self.polls.open_for(node) }
         }
     }

@@ -202,7 +202,8 @@ impl Column {
     pub fn take(&self, ranges: &[Range<u32>]) -> Column {
         with_numbers!(self, values => take_numbers(values, ranges),
             Self::Constant { value, .. } => Self::Constant { value: *value, rows: ranges.iter().map(Range::len).sum::<usize>() as u32 },
-            Self::Str { .. } | Self::Any(_) => take_each(self, ranges),
+            Self::Str { offsets, text } => take_text(offsets, text, ranges),
+            Self::Any(_) => take_each(self, ranges),
             Self::Runs { ends, values } => take_runs(ends, values, ranges),
             Self::List { offsets, values } => take_lists(offsets, values, ranges))
     }
@@ -222,10 +223,32 @@ fn take_numbers<T: Element>(values: &ScalarBuffer<T>, ranges: &[Range<u32>]) -> 
     taken.into()
 }
 
+fn take_text(offsets: &[u32], text: &str, ranges: &[Range<u32>]) -> Column {
+    /// Less than this is copied as if it were this long, since a branch on each word's length would be mispredicted.
+    const CHUNK: usize = 16;
+    let span = |range: &Range<u32>| offsets[range.start as usize] as usize..offsets[range.end as usize] as usize;
+    let (rows, size) = ranges.iter().fold((0, 0), |sum, range| (sum.0 + range.len(), sum.1 + span(range).len()));
+    let (mut new_offsets, mut bytes) = (Vec::with_capacity(rows + 1), Vec::with_capacity(size + CHUNK));
+    new_offsets.push(0);
+    for range in ranges {
+        let (span, start) = (span(range), bytes.len());
+        for row in range.clone() {
+            new_offsets.push((start + offsets[row as usize + 1] as usize - span.start) as u32);
+        }
+        match text.as_bytes()[span.start..].first_chunk::<CHUNK>() {
+            Some(chunk) if span.len() <= CHUNK => {
+                bytes.extend_from_slice(chunk);
+                bytes.truncate(start + span.len());
+            }
+            _ => bytes.extend_from_slice(&text.as_bytes()[span]),
+        }
+    }
+    let text = String::from_utf8(bytes).expect("rows are whole characters");
+    Column::Str { offsets: new_offsets.into(), text: Arc::new(text) }
+}
+
 fn take_each(column: &Column, ranges: &[Range<u32>]) -> Column {
-    let rows = ranges.iter().map(Range::len).sum();
-    let bytes = if let Column::Str { text, .. } = column { text.len() * rows / column.len().max(1) } else { 0 };
-    let mut builder = Builder::Empty(rows, bytes + bytes / 4);
+    let mut builder = Builder::Empty(ranges.iter().map(Range::len).sum(), 0);
     ranges.iter().cloned().flatten().for_each(|row| _ = builder.push(&column.get(row as usize)));
     builder.finish()
 }
@@ -262,4 +285,26 @@ fn take_lists(offsets: &[u32], values: &Column, ranges: &[Range<u32>]) -> Column
         items.push(first..last);
     }
     Column::list(new_offsets.into(), values.take(&items))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_rows_of_text_are_taken_whole() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let (mut builder, mut ranges) = (Builder::default(), Vec::new());
+            let word = |_| String::from_iter((0..random.usize(..14)).map(|_| ['a', 'φ', '→'][random.usize(..3)]));
+            let words = Vec::from_iter((0..20).map(word));
+            words.iter().for_each(|word| _ = builder.push(&ValueRef::Str(word)));
+            for start in Vec::from_iter((0..random.usize(..9)).map(|_| random.u32(..=20))) {
+                ranges.push(start..random.u32(start..=20.min(start + 3)));
+            }
+            let taken = builder.finish().take(&ranges);
+            let wanted = ranges.into_iter().flatten().map(|row| Value::Str(words[row as usize].clone()));
+            assert_eq!(Vec::from_iter((0..taken.len()).map(|row| taken.get(row).to_owned())), Vec::from_iter(wanted));
+        }
+    }
 }

@@ -148,7 +148,12 @@ fn a_topology_is_paused_resumed_watched_and_killed() {
     rig.start(&["rebalance", "paced", "-e", "cont=2"]).fails(&["\"count\""]);
     rig.text(&["activate", "paced"]);
     eventually(|| emitted() > 100);
-    let mut monitor = rig.start(&["monitor", "paced", "-i", "1", "-m", "split"]);
+    rig.folder.refuses(
+        &["monitor", "paced", "-s", "defualt", "--config", "gale.yaml"],
+        2,
+        &["did you mean \"default\""],
+    );
+    let mut monitor = rig.start(&["monitor", "paced", "-i", "1", "-m", "split", "-s", "default"]);
     eventually(|| monitor.output().matches("split").count() >= 2);
     rig.text(&["deactivate", "paced"]);
     eventually(|| (emitted(), std::thread::sleep(std::time::Duration::from_secs(1))).0 == emitted());

@@ -179,6 +179,13 @@ streams:
     let mean = masses.iter().map(|mass| mass.parse::<f64>().unwrap()).sum::<f64>() / masses.len() as f64;
     assert_eq!(masses.len(), expected["candidates"]);
     assert!((mean - expected["mean_mass"].as_f64().unwrap()).abs() < 1e-3, "{mean}");
+
+    // Without a bolt that takes them, the candidates become no tuples.
+    folder.write("t.yaml", topology.split_once("  - {id: mass").unwrap().0);
+    let alone = folder.json(&["run", "t.yaml"]);
+    assert_eq!(alone["selections"], plain["selections"]);
+    let emitted = |summary| component(summary, "AddPions")["emitted"].as_u64().unwrap();
+    assert!(emitted(&alone) + masses.len() as u64 / 2 < emitted(&ours));
 }
 
 #[test]

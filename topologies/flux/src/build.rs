@@ -29,8 +29,12 @@ impl Flux {
         second.map_or(Ok(()), |spout| {
             Err(spout.error("a topology has one ReadTracks; list several selections in its file"))
         })?;
+        let fed = self.fed();
+        let fed = Vec::from_iter(self.bolts.iter().map(|bolt| &bolt.it).filter(|bolt| fed.contains(&bolt.id)));
         let job = first
-            .map(|spout| elpaco::prepare(&spout.it, objects, &surroundings).map_err(|problem| blame(spout, &problem)))
+            .map(|spout| {
+                elpaco::prepare(&spout.it, &fed, objects, &surroundings).map_err(|problem| blame(spout, &problem))
+            })
             .transpose()?;
         let mut topology = job.as_ref().map_or_else(
             || Topology { config: surroundings.engine.clone(), ..Topology::new("") },
@@ -69,10 +73,14 @@ impl Flux {
         })
     }
 
+    /// The ids that a stream goes to.
+    fn fed(&self) -> HashSet<&String> {
+        self.streams.iter().map(|stream| &stream.it.to).collect()
+    }
+
     /// Adds the file's components and streams to `topology`, which has a selection's chain or nothing.
     fn wire(&self, topology: &mut Topology, translator: &Translator) -> Result<(), Error> {
-        let (chain, fed) =
-            (topology.clone(), HashSet::<&String>::from_iter(self.streams.iter().map(|stream| &stream.it.to)));
+        let (chain, fed) = (topology.clone(), self.fed());
         let mut positions = HashMap::<_, _>::from_iter(chain.components.iter().map(|component| &component.id).zip(0..));
         let all = self
             .spouts

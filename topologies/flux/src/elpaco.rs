@@ -23,24 +23,26 @@ struct Args {
     watch: bool,
 }
 
-pub(crate) fn prepare(spout: &Object, objects: Objects, surroundings: &Surroundings) -> Result<PreparedJob, String> {
+/// `fed` are the bolts that a stream goes to. Candidates become tuples only if one of those is no link of the chain.
+pub(crate) fn prepare(
+    spout: &Object,
+    fed: &[&Object],
+    objects: Objects,
+    surroundings: &Surroundings,
+) -> Result<PreparedJob, String> {
     let example = "properties: [{name: selection, value: ds-phi-pi}, {name: inputs, value: [tracks/]}]";
     let args = Args::deserialize(objects.native_arguments(spout)?)
         .map_err(|error| format!("its arguments: {error}; write them as in {example}"))?;
     let Args { selection, inputs, out, replace, watch: watches } = args;
     let (out, config, limits) =
         (out.map(|path| Destination::plain(path, replace)), surroundings.engine.clone(), surroundings.limits.clone());
-    let job = Selections::find(&selection).map(|selections| Job {
-        selections,
-        inputs,
-        watches,
-        out,
-        publishes: true,
-        config,
-        limits,
-        ..Job::default()
-    });
-    job.and_then(Job::prepare).map_err(|error| error.to_string().replace("pass --force", "add `replace: true`"))
+    let prepare = || {
+        let selections = Selections::find(&selection)?;
+        let chain = Job { selections: selections.clone(), ..Job::default() }.outline()?.topology;
+        let publishes = fed.iter().any(|bolt| member(&chain, bolt).is_none());
+        Job { selections, inputs, watches, out, publishes, config, limits, ..Job::default() }.prepare()
+    };
+    prepare().map_err(|error| error.to_string().replace("pass --force", "add `replace: true`"))
 }
 
 /// The id of the component of `chain` that a class such as `GroupEvents` or `AddPions` stands for.

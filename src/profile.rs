@@ -1,6 +1,5 @@
 //! A topology's costs: `--record`, and the settings that give them.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
@@ -10,8 +9,6 @@ use gale_engine::{Handle, Registry, Topology};
 use gale_scheduler::model::{Annotations, Design};
 use serde::{Deserialize, Serialize};
 
-const FILE_BYTES_MAX: u64 = 32 << 20;
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Costs {
@@ -19,25 +16,6 @@ pub(crate) struct Costs {
     profile: Option<PathBuf>,
     #[serde(rename = "gale.model")]
     pub annotations: Annotations,
-}
-
-/// A file of UTF-8 or UTF-16, as UTF-8.
-pub(crate) fn open_text(path: &Path) -> std::io::Result<impl Read + use<>> {
-    Ok(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(std::fs::File::open(path)?))
-}
-
-/// The whole of a model's.
-pub(crate) fn read_text(path: &Path) -> anyhow::Result<String> {
-    let text = open_text(path)
-        .and_then(|text| std::io::read_to_string(text.take(FILE_BYTES_MAX + 1)))
-        .with_context(|| path.display().to_string())?;
-    ensure!(
-        text.len() as u64 <= FILE_BYTES_MAX,
-        "{}: it is over the limit of {} MiB; is it the right file?",
-        path.display(),
-        FILE_BYTES_MAX >> 20
-    );
-    Ok(text)
 }
 
 pub(crate) fn read(path: &Path) -> anyhow::Result<Design> {
@@ -52,7 +30,7 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Design> {
         );
         anyhow::Ok(serde_json::from_str(&text)?)
     };
-    read_text(path).map(parse)?.with_context(|| path.display().to_string())
+    parse(gale_flux::read_text(path)?).with_context(|| path.display().to_string())
 }
 
 impl Costs {

@@ -34,7 +34,7 @@ pub use component::{
 };
 pub use config::Config;
 pub use context::{Context, TaskId};
-pub use data::{Batch, Column, Element, Field, ToValue, Tuple, Value, ValueRef, Values, setting_text};
+pub use data::{Batch, Column, Element, Field, ToValue, Tuple, Value, ValueRef, Values, cell_text, setting_text};
 pub use error::{ComponentError, Error, Result, suggestion};
 pub use knobs::Knob;
 pub use metrics::{

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use gale_scheduler::Condition;
 
-use crate::{profile, terminal, text};
+use crate::{terminal, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -34,6 +34,6 @@ fn horizon(text: &str) -> anyhow::Result<Duration> {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
     let replay = |text| gale_control::care::replay(text, &args.failures, args.horizon.map(|time| time.as_secs_f64()));
-    let forecast = profile::open_text(&args.replay).map_err(Into::into).and_then(replay);
+    let forecast = gale_flux::open_text(&args.replay).map_err(Into::into).and_then(replay);
     terminal::print(&forecast.with_context(|| args.replay.display().to_string())?, args.json, text::care::forecast)
 }

@@ -10,11 +10,6 @@ use super::{ToValue, Value, ValueRef};
 
 const NESTING_MAX: usize = 100;
 
-/// A setting as it is typed: a string without its quotes, and anything else as JSON.
-pub fn setting_text(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
-}
-
 impl Value {
     /// The value of some JSON.
     pub fn from_json(json: &RawValue) -> Result<Self, Error> {

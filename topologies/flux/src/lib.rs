@@ -12,6 +12,7 @@ mod object;
 mod outline;
 mod stock;
 mod substitute;
+mod text;
 
 use std::path::PathBuf;
 
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::file::Flux;
 pub use self::substitute::Substitutions;
+pub use self::text::{open_text, read_text};
 
 /// What is wrong with a Flux file: the place, the cause and the way out.
 #[derive(Debug, thiserror::Error)]

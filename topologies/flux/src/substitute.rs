@@ -2,13 +2,10 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use crate::Error;
-
-const FILE_BYTES_MAX: u64 = 16 << 20;
+use crate::text::{FILE_BYTES_MAX, read_text};
 
 /// Where the values of placeholders come from.
 #[derive(Debug, Default)]
@@ -16,19 +13,6 @@ pub struct Substitutions {
     properties: HashMap<String, String>,
     uses_environment: bool,
     used: RefCell<HashMap<String, String>>,
-}
-
-pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    let read = |file: File| io::read_to_string(encoding_rs_io::DecodeReaderBytes::new(file).take(FILE_BYTES_MAX + 1));
-    match File::open(path).and_then(read) {
-        Ok(text) if text.len() as u64 <= FILE_BYTES_MAX => Ok(text),
-        Ok(_) => Err(Error(format!(
-            "{}: it is over the limit of {} MiB; is it the right file?",
-            path.display(),
-            FILE_BYTES_MAX >> 20
-        ))),
-        Err(error) => Err(Error(format!("{}: {error}; check the name, and that it is UTF-8", path.display()))),
-    }
 }
 
 impl Substitutions {

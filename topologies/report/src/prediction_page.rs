@@ -76,12 +76,7 @@ impl PredictionSweep {
     pub fn table(&self) -> Vec<u8> {
         let rows = self.points.iter().flat_map(|(value, prediction)| {
             prediction.figures().enumerate().map(move |(position, it)| {
-                // A spreadsheet would take it for a formula.
-                let id = if it.id.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-                    format!("'{}", it.id)
-                } else {
-                    it.id.clone()
-                };
+                let id = gale_engine::cell_text(&it.id);
                 let numbers = [
                     Some(it.utilisation),
                     it.utilisation_margin,

@@ -33,12 +33,7 @@ impl Recording {
     }
 
     pub fn add(&mut self, time: f64, subject: &str, sample: &[f64]) -> csv::Result<()> {
-        // A spreadsheet would take it for a formula.
-        let subject = if subject.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-            format!("'{subject}")
-        } else {
-            subject.to_owned()
-        };
+        let subject = gale_engine::cell_text(subject);
         let cells =
             sample.iter().map(|&number| if number.is_finite() { (number as f32).to_string() } else { String::new() });
         self.0.write_record([format!("{time:.3}"), subject].into_iter().chain(cells))?;

@@ -16,11 +16,8 @@ pub(crate) struct CsvWriter {
 
 impl CsvWriter {
     pub fn new(file: File, table: &Schema, compression: Compression) -> io::Result<Self> {
-        // A spreadsheet would run a name such as `=cmd()` as a formula.
-        let as_text =
-            |name: &str| format!("{}{name}", if name.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" });
         let mut header = csv::Writer::from_writer(Vec::new());
-        header.write_record(table.fields.iter().map(|(name, _)| as_text(name)))?;
+        header.write_record(table.fields.iter().map(|(name, _)| gale_engine::cell_text(name)))?;
         let mut writer = Self { file, is_zipped: compression != Compression::None };
         writer.put(&header.into_inner().map_err(io::Error::other)?).map(|()| writer)
     }

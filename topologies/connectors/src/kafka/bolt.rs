@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::Waker;
 
 use gale_engine::{
-    AsyncBolt, Bolt, Component, ComponentError, Context, Held, Outlook, Output, Result, Tuple, ValueRef,
+    AsyncBolt, Bolt, Component, ComponentError, Context, Held, Outlook, Output, Result, Tuple, ValueRef, setting_text,
 };
 use rdkafka::ClientContext;
 use rdkafka::error::KafkaError;
@@ -18,10 +18,18 @@ use crate::arguments;
 /// What may be on its way.
 const RECORDS_MAX: usize = 50_000;
 const BYTES_MAX: usize = 32 << 20;
+/// With it, librdkafka takes a batch as stored once a later one is. That is wrong for a producer's first to a partition.
+const IDEMPOTENCE: &str = "enable.idempotence";
 
 pub(super) fn describe(component: &mut Component) -> Result<(), String> {
     let BoltArgs { topic, properties, .. } = arguments::parse(component)?;
     client::check(&component.id, &properties, &["bootstrap.servers"])?;
+    if properties.get(IDEMPOTENCE).is_some_and(|value| setting_text(value).eq_ignore_ascii_case("true")) {
+        tracing::warn!(
+            "{}: {IDEMPOTENCE} stays off, since records could be lost with it; a retry may repeat some",
+            component.id
+        );
+    }
     if topic.is_empty() { Err("it needs its `topic`".to_owned()) } else { Ok(()) }
 }
 
@@ -64,11 +72,7 @@ impl KafkaBolt {
         // Java's client deals keys out by this hash.
         let defaults = [("partitioner", "murmur2_random"), ("message.timeout.ms", &timeout), ("max.in.flight", "5")];
         let mut config = client::config(&defaults, &args.properties);
-        if config.get("enable.idempotence").is_none()
-            && config.get("acks").is_none_or(|acks| ["all", "-1"].contains(&acks))
-        {
-            config.set("enable.idempotence", "true");
-        }
+        config.set(IDEMPOTENCE, "false");
         let complaints = Complaints(context.component().id.clone(), Default::default());
         let producer = config.create_with_context(Courier { complaints, receipts: sender, waker: context.waker() });
         Ok(Self {
@@ -128,10 +132,52 @@ impl AsyncBolt for KafkaBolt {
                 None => out.ack(held),
             }
         }
-        // An idempotent producer that has lost its place must be made anew.
-        match self.producer.client().fatal_error() {
-            Some((_, reason)) => Err(ComponentError::retry(reason)),
-            None => Ok(Outlook { is_busy: !self.held.is_empty(), again: None }),
+        Ok(Outlook { is_busy: !self.held.is_empty(), again: None })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use gale_engine::{Grouping, Next, Registry, Run, Spout, SpoutOutput, Topology};
+    use rdkafka::ClientConfig;
+    use rdkafka::consumer::{BaseConsumer, Consumer};
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
+    use serde_json::json;
+
+    const RECORDS: u64 = 10;
+
+    struct Numbers(std::ops::Range<u64>);
+
+    impl Spout for Numbers {
+        fn next(&mut self, out: &mut SpoutOutput) -> gale_engine::Result<Next> {
+            Ok(self.0.next().map(|number| out.id(number).emit([number as i64])).map_or(Next::Done, |()| Next::Ready))
+        }
+    }
+
+    /// A broker does that while a topic is being made, or its leader changes.
+    #[test]
+    fn a_first_batch_that_is_refused_is_sent_again_although_the_next_is_taken() {
+        for mut properties in [json!({}), json!({"enable.idempotence": true})] {
+            let kafka = MockCluster::new(1).unwrap();
+            kafka.create_topic("out", 1, 1).unwrap();
+            kafka.broker_round_trip_time(1, Duration::from_millis(20)).unwrap();
+            kafka.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION]);
+            properties["bootstrap.servers"] = kafka.bootstrap_servers().into();
+            properties["batch.num.messages"] = 1.into();
+            let (mut registry, mut topology) = (Registry::default(), Topology::new("numbers"));
+            registry.spout("Numbers", |_| Ok(Numbers(0..RECORDS)));
+            crate::register(&mut registry);
+            topology.spout("in", "Numbers").fields(["message"]);
+            topology.bolt("out", "KafkaBolt").input("in", Grouping::Shuffle).args =
+                json!({"topic": "out", "properties": properties});
+            let acked = Run::start(topology, &registry).unwrap().wait().unwrap().components[0].counts.acked;
+            let reader: BaseConsumer =
+                ClientConfig::new().set("bootstrap.servers", kafka.bootstrap_servers()).create().unwrap();
+            let (_, stored) = reader.fetch_watermarks("out", 0, Duration::from_secs(60)).unwrap();
+            assert_eq!([acked, stored as u64], [RECORDS; 2], "{properties}");
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::Waker;
 
 use gale_engine::{
-    AsyncBolt, Bolt, Component, ComponentError, Context, Held, Outlook, Output, Result, Tuple, ValueRef, setting_text,
+    AsyncBolt, Bolt, Component, ComponentError, Context, Held, Outlook, Output, Result, Tuple, ValueRef,
 };
 use rdkafka::ClientContext;
 use rdkafka::error::KafkaError;
@@ -18,17 +18,14 @@ use crate::arguments;
 /// What may be on its way.
 const RECORDS_MAX: usize = 50_000;
 const BYTES_MAX: usize = 32 << 20;
-/// With it, librdkafka takes a batch as stored once a later one is. That is wrong for a producer's first to a partition.
-const IDEMPOTENCE: &str = "enable.idempotence";
+/// With idempotence, librdkafka takes a batch as stored once a later one is. That is wrong for a producer's first to a partition.
+const FIXED: [(&str, &str); 1] = [("enable.idempotence", "false")];
 
 pub(super) fn describe(component: &mut Component) -> Result<(), String> {
     let BoltArgs { topic, properties, .. } = arguments::parse(component)?;
-    client::check(&component.id, &properties, &["bootstrap.servers"])?;
-    if properties.get(IDEMPOTENCE).is_some_and(|value| setting_text(value).eq_ignore_ascii_case("true")) {
-        tracing::warn!(
-            "{}: {IDEMPOTENCE} stays off, since records could be lost with it; a retry may repeat some",
-            component.id
-        );
+    client::check(&component.id, &properties, &["bootstrap.servers"], &FIXED)?;
+    if client::config(&[], &properties, &[]).get("acks") == Some("0") {
+        return Err("with Kafka's property acks at 0 it cannot tell what the broker has; write all, or 1".to_owned());
     }
     if topic.is_empty() { Err("it needs its `topic`".to_owned()) } else { Ok(()) }
 }
@@ -69,10 +66,14 @@ impl KafkaBolt {
         let (args, (sender, receipts)) = (arguments::of::<BoltArgs>(context)?, channel());
         let timeout =
             ((1000.0 * context.topology().config.message_timeout_secs) as u64).clamp(1000, 300_000).to_string();
-        // Java's client deals keys out by this hash.
-        let defaults = [("partitioner", "murmur2_random"), ("message.timeout.ms", &timeout), ("max.in.flight", "5")];
-        let mut config = client::config(&defaults, &args.properties);
-        config.set(IDEMPOTENCE, "false");
+        // As in Java's client.
+        let defaults = [
+            ("partitioner", "murmur2_random"),
+            ("max.in.flight.requests.per.connection", "5"),
+            ("message.max.bytes", "1048576"),
+        ];
+        let config =
+            client::config(&[&defaults[..], &[("message.timeout.ms", &timeout)]].concat(), &args.properties, &FIXED);
         let complaints = Complaints(context.component().id.clone(), Default::default());
         let producer = config.create_with_context(Courier { complaints, receipts: sender, waker: context.waker() });
         Ok(Self {
@@ -133,51 +134,5 @@ impl AsyncBolt for KafkaBolt {
             }
         }
         Ok(Outlook { is_busy: !self.held.is_empty(), again: None })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use gale_engine::{Grouping, Next, Registry, Run, Spout, SpoutOutput, Topology};
-    use rdkafka::ClientConfig;
-    use rdkafka::consumer::{BaseConsumer, Consumer};
-    use rdkafka::mocking::MockCluster;
-    use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
-    use serde_json::json;
-
-    const RECORDS: u64 = 10;
-
-    struct Numbers(std::ops::Range<u64>);
-
-    impl Spout for Numbers {
-        fn next(&mut self, out: &mut SpoutOutput) -> gale_engine::Result<Next> {
-            Ok(self.0.next().map(|number| out.id(number).emit([number as i64])).map_or(Next::Done, |()| Next::Ready))
-        }
-    }
-
-    /// A broker does that while a topic is being made, or its leader changes.
-    #[test]
-    fn a_first_batch_that_is_refused_is_sent_again_although_the_next_is_taken() {
-        for mut properties in [json!({}), json!({"enable.idempotence": true})] {
-            let kafka = MockCluster::new(1).unwrap();
-            kafka.create_topic("out", 1, 1).unwrap();
-            kafka.broker_round_trip_time(1, Duration::from_millis(20)).unwrap();
-            kafka.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION]);
-            properties["bootstrap.servers"] = kafka.bootstrap_servers().into();
-            properties["batch.num.messages"] = 1.into();
-            let (mut registry, mut topology) = (Registry::default(), Topology::new("numbers"));
-            registry.spout("Numbers", |_| Ok(Numbers(0..RECORDS)));
-            crate::register(&mut registry);
-            topology.spout("in", "Numbers").fields(["message"]);
-            topology.bolt("out", "KafkaBolt").input("in", Grouping::Shuffle).args =
-                json!({"topic": "out", "properties": properties});
-            let acked = Run::start(topology, &registry).unwrap().wait().unwrap().components[0].counts.acked;
-            let reader: BaseConsumer =
-                ClientConfig::new().set("bootstrap.servers", kafka.bootstrap_servers()).create().unwrap();
-            let (_, stored) = reader.fetch_watermarks("out", 0, Duration::from_secs(60)).unwrap();
-            assert_eq!([acked, stored as u64], [RECORDS; 2], "{properties}");
-        }
     }
 }

@@ -6,6 +6,10 @@ mod bolt;
 mod client;
 #[cfg(feature = "kafka")]
 mod spout;
+#[cfg(feature = "kafka")]
+mod start;
+#[cfg(all(test, feature = "kafka"))]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -34,6 +38,8 @@ pub struct SpoutArgs {
     pub fields: Vec<Part>,
     /// Whether it emits records without a value.
     pub nulls: bool,
+    /// Tells its commits from those of earlier runs. [`Registry::complete`] draws it.
+    pub run: Option<String>,
 }
 
 /// Storm's `FirstPollOffsetStrategy`.
@@ -90,8 +96,8 @@ impl Default for BoltArgs {
 
 #[cfg(feature = "kafka")]
 pub(crate) fn register(registry: &mut Registry) {
-    let started = Default::default();
-    registry.spout(SPOUT, move |context| spout::KafkaSpout::new(context, &started)).describe(SPOUT, spout::describe);
+    let run = spout::new_run();
+    registry.spout(SPOUT, move |context| spout::KafkaSpout::new(context, &run)).describe(SPOUT, spout::describe);
     registry.async_bolt(BOLT, bolt::KafkaBolt::new).describe(BOLT, bolt::describe);
 }
 

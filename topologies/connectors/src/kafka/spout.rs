@@ -1,7 +1,6 @@
 //! A member of a consumer group, which commits an offset only when all before it are acked.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use gale_engine::{Component, ComponentError, Context, Failure, MessageId, Next, Result, Spout, SpoutOutput, Value};
@@ -9,10 +8,11 @@ use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::KafkaError;
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Message, TopicPartitionList};
 
 use super::client::{self, Complaints};
-use super::{Part, SpoutArgs, Start};
+use super::start::Starter;
+use super::{Part, SpoutArgs};
 use crate::arguments;
 use crate::replays::Replays;
 
@@ -22,18 +22,24 @@ const STORE_RECORDS: usize = 1024;
 
 /// A topic, and a partition's number in it.
 type Place = (String, i32);
-/// The partitions in which any task of a component has begun.
-pub(super) type Started = Arc<Mutex<HashSet<(String, Place)>>>;
+/// If retention has overtaken its offset, it reads all that is left.
+const FIXED: [(&str, &str); 1] = [("auto.offset.reset", "earliest")];
+
+pub(super) fn new_run() -> String {
+    format!("gale-{:016x}", fastrand::u64(..))
+}
 
 pub(super) fn describe(component: &mut Component) -> Result<(), String> {
-    let SpoutArgs { topics, properties, fields, .. } = arguments::parse(component)?;
-    client::check(&component.id, &properties, &["bootstrap.servers", "group.id"])?;
+    let args: SpoutArgs = arguments::parse(component)?;
+    let SpoutArgs { topics, properties, fields, run, .. } = &args;
+    client::check(&component.id, properties, &["bootstrap.servers", "group.id"], &FIXED)?;
+    component.args(SpoutArgs { run: run.clone().or_else(|| Some(new_run())), ..args.clone() });
     if let Some(key) =
         ["enable.auto.commit", "enable.auto.offset.store"].into_iter().find(|&key| properties.contains_key(key))
     {
         return Err(format!("it commits what is acked by itself; remove the property {key}"));
     }
-    let parts = if fields.is_empty() { &ALL_PARTS[..] } else { &fields };
+    let parts = if fields.is_empty() { &ALL_PARTS[..] } else { fields };
     component.fields(parts.iter().map(|part| format!("{part:?}").to_lowercase()));
     if topics.is_empty() { Err("it needs its `topics`".to_owned()) } else { Ok(()) }
 }
@@ -52,8 +58,9 @@ struct Progress {
 struct Member {
     complaints: Complaints,
     partitions: Mutex<HashMap<Place, Progress>>,
-    first_offset: Option<Offset>,
-    started: Started,
+    starter: Starter,
+    /// Why it does not know where to start in some partition. It must then read nothing.
+    lost: Mutex<Option<KafkaError>>,
 }
 
 impl ClientContext for Member {
@@ -68,7 +75,7 @@ impl Member {
         for ((topic, partition), progress) in self.partitions.lock().iter_mut() {
             let done = progress.unacked.first().copied().unwrap_or(progress.next);
             if std::mem::replace(&mut progress.stored, done) != done {
-                _ = list.add_partition_offset(topic, *partition, Offset::Offset(done));
+                self.starter.add_commit(&mut list, topic, *partition, done);
             }
         }
         // If a partition has just gone to another member, that one reads some records again.
@@ -82,14 +89,13 @@ impl ConsumerContext for Member {
     fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance) {
         self.store(consumer);
         let (Rebalance::Assign(list) | Rebalance::Revoke(list)) = rebalance else { return };
-        for mut element in list.elements() {
-            let place = (element.topic().to_owned(), element.partition());
-            self.partitions.lock().remove(&place);
-            if let Some(offset) =
-                self.first_offset.filter(|_| self.started.lock().insert((self.complaints.0.clone(), place)))
-            {
-                _ = element.set_offset(offset);
-            }
+        for element in list.elements() {
+            self.partitions.lock().remove(&(element.topic().to_owned(), element.partition()));
+        }
+        if let Rebalance::Assign(list) = rebalance
+            && let Err(error) = self.starter.place(consumer, list)
+        {
+            *self.lost.lock() = Some(error);
         }
     }
 }
@@ -111,28 +117,26 @@ pub(super) struct KafkaSpout {
 }
 
 impl KafkaSpout {
-    pub fn new(context: &Context, started: &Started) -> Result<Self> {
-        let SpoutArgs { topics, properties, start, fields, nulls } = arguments::of(context)?;
+    pub fn new(context: &Context, own_run: &str) -> Result<Self> {
+        let SpoutArgs { topics, properties, start, fields, nulls, run } = arguments::of(context)?;
         let defaults = [
             ("enable.auto.offset.store", "false"),
             ("auto.commit.interval.ms", "1000"),
-            ("auto.offset.reset", if start == Start::UncommittedLatest { "latest" } else { "earliest" }),
             // After a crash, the group waits this long for the old member.
             ("session.timeout.ms", "10000"),
             ("queued.max.messages.kbytes", "16384"),
             ("fetch.queue.backoff.ms", "10"),
         ];
-        let first_offset =
-            [(Start::Earliest, Offset::Beginning), (Start::Latest, Offset::End)].into_iter().find(|own| own.0 == start);
         let complaints = Complaints(context.component().id.clone(), Mutex::default());
         let member = Member {
             complaints,
             partitions: Mutex::default(),
-            first_offset: first_offset.map(|own| own.1),
-            started: started.clone(),
+            starter: Starter { start, run: run.unwrap_or_else(|| own_run.to_owned()) },
+            lost: Mutex::default(),
         };
-        let mut consumer: BaseConsumer<_> =
-            client::config(&defaults, &properties).create_with_context(member).map_err(ComponentError::fatal)?;
+        let mut consumer: BaseConsumer<_> = client::config(&defaults, &properties, &FIXED)
+            .create_with_context(member)
+            .map_err(ComponentError::fatal)?;
         let waker = context.waker();
         consumer.set_nonempty_callback(move || waker.wake_by_ref());
         consumer.subscribe(&Vec::from_iter(topics.iter().map(String::as_str))).map_err(ComponentError::fatal)?;
@@ -170,7 +174,11 @@ impl Spout for KafkaSpout {
             return Ok(Next::Ready);
         }
         let member = self.consumer.context();
-        let message = match self.replays.has_room().then(|| self.consumer.poll(Duration::ZERO)).flatten() {
+        let polled = self.replays.has_room().then(|| self.consumer.poll(Duration::ZERO)).flatten();
+        if let Some(error) = &*member.lost.lock() {
+            return Err(ComponentError::retry(format!("Kafka has not said where to start: {error}")));
+        }
+        let message = match polled {
             Some(Ok(message)) => message,
             Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => return Err(error.into()),
             Some(Err(error)) => {

@@ -9,6 +9,9 @@ use gale_engine::{Handle, Registry, Topology};
 use gale_scheduler::model::{Annotations, Design};
 use serde::{Deserialize, Serialize};
 
+/// Of a model, or of a table of measurements.
+pub(crate) const FILE_BYTES_MAX: u64 = 32 << 20;
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Costs {
@@ -30,7 +33,7 @@ pub(crate) fn read(path: &Path) -> anyhow::Result<Design> {
         );
         anyhow::Ok(serde_json::from_str(&text)?)
     };
-    parse(gale_flux::read_text(path)?).with_context(|| path.display().to_string())
+    parse(gale_flux::read_text(path, FILE_BYTES_MAX)?).with_context(|| path.display().to_string())
 }
 
 impl Costs {

@@ -39,7 +39,7 @@ impl Subject {
             "uml" | "xmi" | "xml" if nodes.is_some() => {
                 return Err(Usage("a UML model has its own hosts; drop --nodes".to_owned()).into());
             }
-            "uml" | "xmi" | "xml" => Source::Uml(gale_flux::read_text(path)?),
+            "uml" | "xmi" | "xml" => Source::Uml(gale_flux::read_text(path, profile::FILE_BYTES_MAX)?),
             "json" => with_costs(profile::read(path)?, Settings::new(&conf, None, true)?)?,
             _ => args.design(conf, own).and_then(|(design, settings)| with_costs(design, settings))?,
         };

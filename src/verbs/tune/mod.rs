@@ -23,7 +23,7 @@ use self::search::Search;
 use super::InputArgs;
 use crate::shipping::ProgramArgs;
 use crate::topology::TopologyArgs;
-use crate::{Usage, terminal, text};
+use crate::{Usage, profile, terminal, text};
 
 /// What stands for the subject when there is only a table.
 const NO_SUBJECT: &str = ".";
@@ -155,8 +155,9 @@ impl Args {
         }
         if let Some(path) = self.replay.clone() {
             let measured = Vec::from_iter(search.objective.names().chain(&self.ignore).map(String::as_str));
-            let (mut table, space) = Replay::read(&gale_flux::read_text(&path)?, &measured, self.constraints.clone())
-                .with_context(|| path.display().to_string())?;
+            let text = gale_flux::read_text(&path, profile::FILE_BYTES_MAX)?;
+            let (mut table, space) =
+                Replay::read(&text, &measured, self.constraints.clone()).with_context(|| path.display().to_string())?;
             table.topology = is_topology.then(|| live::dissect(self, search, conf, own)).transpose()?;
             return search.run(&space, &mut table);
         }

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::Error;
-use crate::text::{FILE_BYTES_MAX, read_text};
+use crate::{Error, read_text};
+
+const FILE_BYTES_MAX: u64 = 16 << 20;
 
 /// Where the values of placeholders come from.
 #[derive(Debug, Default)]
@@ -22,7 +23,7 @@ impl Substitutions {
             // The parser takes Latin-1, as Java does, so all else is escaped as Java would have it.
             let escape =
                 |unit: u16| if unit < 128 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") };
-            let text: String = read_text(path)?.encode_utf16().map(escape).collect();
+            let text: String = read_text(path, FILE_BYTES_MAX)?.encode_utf16().map(escape).collect();
             java_properties::read(text.as_bytes())
                 .map_err(|error| Error(format!("{}: {error}; write `key=value` on each line", path.display())))
         };
@@ -51,7 +52,7 @@ impl Substitutions {
 
     /// As in Flux, a placeholder without a value stays as it is.
     pub(crate) fn apply(&self, path: &Path) -> Result<String, Error> {
-        let (text, mut done) = (read_text(path)?, String::new());
+        let (text, mut done) = (read_text(path, FILE_BYTES_MAX)?, String::new());
         for (number, mut line) in (1..).zip(text.split_inclusive('\n')) {
             let is_comment = line.trim_start().starts_with('#');
             while let Some((before, (key, after))) =

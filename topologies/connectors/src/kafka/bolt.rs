@@ -66,14 +66,14 @@ impl KafkaBolt {
         let (args, (sender, receipts)) = (arguments::of::<BoltArgs>(context)?, channel());
         let timeout =
             ((1000.0 * context.topology().config.message_timeout_secs) as u64).clamp(1000, 300_000).to_string();
-        // As in Java's client.
         let defaults = [
+            ("message.timeout.ms", &timeout[..]),
+            // These are as in Java's client.
             ("partitioner", "murmur2_random"),
             ("max.in.flight.requests.per.connection", "5"),
             ("message.max.bytes", "1048576"),
         ];
-        let config =
-            client::config(&[&defaults[..], &[("message.timeout.ms", &timeout)]].concat(), &args.properties, &FIXED);
+        let config = client::config(&defaults, &args.properties, &FIXED);
         let complaints = Complaints(context.component().id.clone(), Default::default());
         let producer = config.create_with_context(Courier { complaints, receipts: sender, waker: context.waker() });
         Ok(Self {
